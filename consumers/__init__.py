@@ -1,0 +1,1 @@
+"""What runs as a process: transports, learner, scorer, settings and the command line."""

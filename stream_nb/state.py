@@ -1,0 +1,44 @@
+"""A model as plain data: what a snapshot stores."""
+
+from typing import Any
+
+import msgspec
+from numpy.typing import NDArray
+
+from stream_nb.settings import Label
+
+
+class Position(msgspec.Struct, frozen=True):
+    """How far one partition or file of labels has been read."""
+
+    offset: int
+    # Tells a recreated topic or a rotated file from the one that the offset belongs to.
+    identity: str = ""
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """A model's place in its label stream. Snapshots are ordered by (`generation`, `consumed`)."""
+
+    generation: int = 0
+    # The sum of all offset advances. Unlike the offsets, it keeps rising when a file is rotated.
+    consumed: int = 0
+    positions: dict[str, Position] = {}
+
+
+class Header(msgspec.Struct, frozen=True):
+    """The small part of a model, readable without its arrays."""
+
+    # Mappings are stored as lists of pairs, because JSON keys would lose a label's type.
+    settings: dict[str, Any]
+    # In the order of first appearance, which is how the arrays number them.
+    labels: list[Label]
+    examples: list[int]
+    tokens: int
+    progress: Progress
+
+
+class ModelState(msgspec.Struct, frozen=True):
+    """A copy of a model at one moment. It shares nothing with the live model."""
+
+    header: Header
+    arrays: dict[str, NDArray[Any]]
