@@ -1,0 +1,1 @@
+"""Tools for developing stream-nb. They are not part of the installed package."""

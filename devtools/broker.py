@@ -1,0 +1,165 @@
+"""A real single-node Apache Kafka on loopback, run from its Maven artifacts: `python -m devtools.broker`."""
+
+import argparse
+import base64
+import hashlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+HOST = "127.0.0.1"
+_POM = Path(__file__).with_name("broker-pom.xml")
+_START_SECONDS = 120
+_STARTED = b"Kafka Server started"
+_PROPERTIES = """\
+process.roles=broker,controller
+node.id=1
+listeners=PLAINTEXT://{host}:{port},CONTROLLER://{host}:{controller}
+advertised.listeners=PLAINTEXT://{host}:{port},CONTROLLER://{host}:{controller}
+controller.listener.names=CONTROLLER
+controller.quorum.bootstrap.servers={host}:{controller}
+log.dirs={data}
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
+"""
+
+
+class BrokerError(Exception):
+    """The broker could not be fetched or started."""
+
+
+def missing_tools() -> list[str]:
+    """The programs that the broker needs and that are not on the PATH."""
+    return [tool for tool in ("java", "mvn") if shutil.which(tool) is None]
+
+
+def fetch_jars() -> Path:
+    """Return the folder of the broker's jars in the user's cache. The first call blocks on Maven."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stream-nb")
+    jars = cache / f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
+    if jars.is_dir():
+        return jars
+    print(f"Fetching Apache Kafka with Maven into {jars}", file=sys.stderr)
+    cache.mkdir(parents=True, exist_ok=True)
+    # Renamed once whole, so that an interrupted fetch never passes for a finished one.
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        pom, fetched = shutil.copy(_POM, scratch), Path(scratch, "jars")
+        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={fetched}"]
+        _run(["mvn", "-B", "-q", "-f", str(pom), *goal], "Maven could not fetch Apache Kafka")
+        if not jars.is_dir():
+            fetched.rename(jars)
+    return jars
+
+
+class Broker:
+    """A broker whose data lives in `folder`. After `stop`, `start` brings it back with its data and port."""
+
+    def __init__(self, folder: Path, port: int = 0) -> None:
+        if missing := missing_tools():
+            raise BrokerError(f"the broker needs Java 17 or later and Maven; not found: {', '.join(missing)}")
+        port, controller = _free_ports(port, 0)
+        self.address = f"{HOST}:{port}"
+        self.log = folder / "broker.log"
+        self._properties = folder / "server.properties"
+        self._properties.write_text(
+            _PROPERTIES.format(host=HOST, port=port, controller=controller, data=(folder / "data").as_posix())
+        )
+        # The quick compiler alone starts the broker seconds sooner.
+        self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", str(fetch_jars() / "*")]
+        self._process: subprocess.Popen[bytes] | None = None
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        arguments = ["format", "--standalone", f"--cluster-id={cluster}", "-c", str(self._properties)]
+        _run([*self._java, "kafka.tools.StorageTool", *arguments], "Kafka could not format its storage")
+
+    def start(self) -> None:
+        """Block until the broker serves requests, or raise with the end of its log."""
+        command = [*self._java, "-Dlog4j2.level=INFO", "kafka.Kafka", str(self._properties)]
+        with self.log.open("wb") as log:
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        deadline = time.monotonic() + _START_SECONDS
+        while _STARTED not in self.log.read_bytes():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                raise BrokerError(f"Kafka did not start:\n{self.log.read_text(errors='replace')[-2000:]}")
+            time.sleep(0.1)
+
+    def stop(self) -> None:
+        """Kill the broker, as a crash would. What it acknowledged is kept."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def wait(self) -> None:
+        """Block for as long as the broker runs."""
+        if self._process:
+            self._process.wait()
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+def _free_ports(*wanted: int) -> list[int]:
+    try:
+        listeners = [socket.create_server((HOST, port)) for port in wanted]
+    except (OSError, OverflowError) as error:
+        raise BrokerError(f"cannot listen on {HOST}: {error}") from None
+    ports = [listener.getsockname()[1] for listener in listeners]
+    for listener in listeners:
+        listener.close()
+    return ports
+
+
+def _run(command: list[str], failure: str) -> None:
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        raise BrokerError(f"{failure}:\n{done.stdout[-2000:]}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Run a throw-away Apache Kafka broker until Ctrl-C.")
+    parser.add_argument("--port", type=int, default=0, help="the port on loopback (default: a free one)")
+    port = parser.parse_args().port
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with (
+            suppress(KeyboardInterrupt),
+            tempfile.TemporaryDirectory(prefix="stream-nb-kafka-") as folder,
+            Broker(Path(folder), port) as broker,
+        ):
+            print(broker.address, flush=True)
+            print(f"Kafka is running: use --bootstrap {broker.address}", file=sys.stderr)
+            print("Ctrl-C stops it and deletes its topics.", file=sys.stderr)
+            broker.wait()
+            raise BrokerError("Kafka stopped unexpectedly")
+    except BrokerError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
