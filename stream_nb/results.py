@@ -3,6 +3,8 @@
 from typing import Literal
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.settings import Label
 
@@ -16,6 +18,27 @@ class Prediction(msgspec.Struct, gc=False):
     status: Status
     probability: float | None
     probabilities: dict[Label, float]
+
+
+class Verdicts(msgspec.Struct, frozen=True):
+    """A batch's predictions as arrays. While not `ready`, every message is `not_ready`."""
+
+    ready: bool
+    # Sorted. They name the columns of `probabilities`, and `best` indexes them.
+    labels: list[Label]
+    probabilities: NDArray[np.float64]
+    best: NDArray[np.intp]
+    sure: NDArray[np.bool_]
+
+    def predictions(self) -> list[Prediction]:
+        if not self.ready:
+            return [Prediction(None, "not_ready", None, {}) for _ in self.best]
+        labels = self.labels
+        rows = zip(self.best.tolist(), self.sure.tolist(), self.probabilities.tolist(), strict=True)
+        return [
+            Prediction(labels[best], "sure" if sure else "unsure", row[best], dict(zip(labels, row)))  # noqa: B905
+            for best, sure, row in rows
+        ]
 
 
 class Evidence(msgspec.Struct, frozen=True):
