@@ -1,14 +1,16 @@
 """The one interface between the service and wherever its records live.
 
-A transport is a package (`consumers.kafka`, `consumers.files`) that exposes two functions:
+A transport is a package (`consumers.kafka`, `consumers.files`) that exposes three functions:
 
     open_transport(settings: ServiceSettings) -> AbstractContextManager[Transport]
     publish(settings: ServiceSettings, name: str, events: Iterable[Outgoing]) -> int
+    fetch(settings: ServiceSettings, source: Source) -> Record
 
 `open_transport` checks what it can at once (names exist, outputs can be written) and releases everything
 on exit, committing nothing. `publish` appends events to the topic or file `name`, creating it if need be,
-and returns their number once all are durable. Callers use the functions of the same names in
-`consumers.routing`, which choose the transport from the settings.
+and returns their number once all are durable. `fetch` reads one input record back, from any thread, and
+moves no position. Callers use the functions of the same names in `consumers.routing`, which choose the
+transport from the settings.
 
 Every method is called from the service's one loop thread. A failure that the transport cannot mend is a
 `TransportError`; the service then writes a snapshot and exits.
@@ -67,6 +69,8 @@ class Outgoing(msgspec.Struct, gc=False):
 
     value: bytes
     key: bytes | None = None
+    # For a prediction: one of `settings.output_names`, or None for the output. Otherwise None.
+    destination: str | None = None
 
 
 class LabelSource(Protocol):
@@ -88,12 +92,15 @@ class LabelSource(Protocol):
     def caught_up(self) -> bool:
         """Whether `poll` has returned everything that was there at the last `seek`. Never blocks for long."""
 
+    def lag(self) -> int | None:
+        """Records (on files, bytes) not yet returned, from what is already known. Never blocks."""
+
     def reject(self, dead_letters: Sequence[Outgoing]) -> None:
         """Write dead letters for bad labels, blocking until they are durable. A replay may repeat them."""
 
 
 class InputSource(Protocol):
-    """This worker's share of the input, together with the output and dead letters that answer it."""
+    """This worker's share of all the inputs, together with the outputs and dead letters that answer it."""
 
     @property
     def waits_for_model(self) -> bool:
@@ -114,6 +121,9 @@ class InputSource(Protocol):
 
     def caught_up(self) -> bool:
         """Whether all the input that was there at the start is committed. For a pipe: whether it ended."""
+
+    def lag(self) -> int | None:
+        """Records (on files, bytes) of this worker's share not yet read, if known. Never blocks."""
 
     def ended(self) -> bool:
         """Whether no more input can ever come, as after the end of a pipe. The service then stops."""
