@@ -17,6 +17,10 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+def _path_as_text(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value
+
+
 _Name = Annotated[str, Field(min_length=1)]
 _Paths = Annotated[tuple[_Name, ...], BeforeValidator(_split_commas)]
 _Seconds = Annotated[float, Field(gt=0, le=1e6)]
@@ -36,7 +40,8 @@ class ServiceSettings(
     # From a label or a status to the topic or file that takes those predictions in place of `output`.
     routes: dict[str, _Name] = {}
     dead_letters: _Name | None = None
-    model: Path | None = None
+    # A folder or an fsspec URL, which `Path` would mangle.
+    model: Annotated[_Name, BeforeValidator(_path_as_text)] | None = Field(default=None, repr=False)
     until_idle: bool = False
     allowed_labels: Annotated[list[Label], Field(min_length=2), BeforeValidator(_split_commas)] | None = None
     snapshot_seconds: _Seconds = 60
@@ -128,5 +133,6 @@ class ServiceSettings(
             return self.dead_letters
         beside = self.output or self.labels
         if beside in (None, "-"):
-            return str(Path(self.model or ".", "dead-letters.jsonl"))
+            local = self.model if self.model and "://" not in self.model else "."
+            return str(Path(local, "dead-letters.jsonl"))
         return f"{beside}.dead-letters"
