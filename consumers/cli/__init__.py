@@ -1,0 +1,66 @@
+"""The `stream-nb` command. Commands import heavy modules inside themselves, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from consumers.cli.terminal import harmless
+from stream_nb.errors import StreamNBError
+
+
+class _OneLineErrors(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except StreamNBError as error:
+            reason = str(error)
+        except BrokenPipeError:
+            reason = "stopped, because the output was closed"
+        except OSError as error:
+            reason = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        else:
+            return result
+        _abandon_unwritable_output()
+        print(f"stream-nb: {harmless(reason)}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _abandon_unwritable_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes once more as it exits, and would report the failure again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because a progress bar replaces sys.stderr to keep notices above itself.
+        print(f"stream-nb: {harmless(record.getMessage())}", file=sys.stderr)
+
+
+app = typer.Typer(
+    cls=_OneLineErrors,
+    add_completion=False,
+    no_args_is_help=True,
+    # Rich help would double the start-up time, and rich tracebacks can show the text of messages.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def _describe() -> None:
+    """A streaming Naive Bayes text classifier for Kafka topics and files. Start with: stream-nb demo"""
+
+
+def main() -> None:
+    # Used only while no command has set up logging of its own.
+    logging.lastResort = _Notices(logging.WARNING)
+    app(prog_name="stream-nb")

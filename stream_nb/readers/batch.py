@@ -1,0 +1,29 @@
+"""Messages as the readers hand them over: in columns, so that a batch goes to the model as it is."""
+
+from dataclasses import dataclass, field
+
+from stream_nb.settings import Kind
+
+
+@dataclass(slots=True)
+class Batch:
+    """The lists are of one length. Mail is bytes, all else is str. Labels are folded."""
+
+    # What the first message's file looks like: the kind for a new model, unless the user names one.
+    kind: Kind = "text"
+    texts: list[str | bytes] = field(default_factory=list)
+    labels: list[str | None] = field(default_factory=list)
+    ids: list[str | None] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    # Where each message starts in its file, counted from 1.
+    lines: list[int] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def extend(self, other: "Batch") -> None:
+        self.texts += other.texts
+        self.labels += other.labels
+        self.ids += other.ids
+        self.files += other.files
+        self.lines += other.lines

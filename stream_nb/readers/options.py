@@ -1,0 +1,20 @@
+"""What a user can say about files, where looking at them is not enough."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Format = Literal["jsonl", "csv", "tsv", "lines", "log", "eml", "mbox", "index", "whole"]
+# Whether a message with no label is a bad row, is passed on, or labels are not read at all.
+Labels = Literal["required", "optional", "ignored"]
+
+
+class ReadOptions(NamedTuple):
+    """None means: find out from the file. A column is a name, or a number counted from 1."""
+
+    format: Format | None = None
+    label: str | None = None
+    text_columns: Sequence[str] | None = None
+    label_column: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    skip_bad_rows: bool = False
