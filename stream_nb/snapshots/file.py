@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from stream_nb.errors import SnapshotError
+from stream_nb.snapshots.location import Location
 from stream_nb.state import Header, ModelState
 
 FORMAT = 1
@@ -28,7 +29,7 @@ _CHUNK_BYTES = 1 << 18
 class DamagedSnapshotError(SnapshotError):
     """A file that was cut short, was altered, or never was a snapshot."""
 
-    def __init__(self, path: Path, reason: object) -> None:
+    def __init__(self, path: Location, reason: object) -> None:
         super().__init__(f"{path} is damaged or is not a snapshot: {reason}")
 
 
@@ -55,34 +56,36 @@ def write_file(state: ModelState, path: Path) -> None:
         file.write(computed)
 
 
-def read_file(path: Path) -> ModelState:
-    """Return a verified state, whose arrays are writable and belong to the caller."""
-    with _verified(path) as (header, tensors):
+def read_file(path: Path, origin: Location | None = None) -> ModelState:
+    """Return a verified state, whose arrays are writable and belong to the caller. Errors name `origin`."""
+    with _verified(path, origin or path) as (header, tensors):
         return ModelState(header, tensors.get_tensors())
 
 
-def verify_file(path: Path) -> Header:
+def verify_file(path: Path, origin: Location | None = None) -> Header:
     """Check every byte in constant memory, and return the header."""
-    with _verified(path) as (header, _):
+    with _verified(path, origin or path) as (header, _):
         return header
 
 
 @contextmanager
-def _verified(path: Path) -> Iterator[tuple[Header, Any]]:
+def _verified(path: Path, origin: Location) -> Iterator[tuple[Header, Any]]:
     try:
         # With pread the file is not mapped, so loading does not hold the model in memory twice.
         with path.open("rb") as file, safe_open(path, framework="np", backend="pread") as tensors:
             metadata = tensors.metadata() or {}
-            _check_format(metadata.get("stream_nb.format", ""), path)
-            _, stored, computed = _checksum(file, path)
+            _check_format(metadata.get("stream_nb.format", ""), origin)
+            _, stored, computed = _checksum(file, origin)
             if stored != computed:
-                raise DamagedSnapshotError(path, "its checksum does not match its content")
+                raise DamagedSnapshotError(origin, "its checksum does not match its content")
             yield msgspec.json.decode(metadata.get("stream_nb.header", ""), type=Header), tensors
     except (SafetensorError, msgspec.DecodeError) as error:
-        raise DamagedSnapshotError(path, error) from None
+        raise DamagedSnapshotError(origin, error) from None
+    except PermissionError as error:
+        raise SnapshotError(f"cannot read {origin}: {error.strerror}") from None
 
 
-def _check_format(version: str, path: Path) -> None:
+def _check_format(version: str, path: Location) -> None:
     if not version.isdecimal():
         raise DamagedSnapshotError(path, "it has no format version")
     if int(version) > FORMAT:
@@ -91,7 +94,7 @@ def _check_format(version: str, path: Path) -> None:
         )
 
 
-def _checksum(file: BinaryIO, path: Path) -> tuple[int, bytes, bytes]:
+def _checksum(file: BinaryIO, path: Location) -> tuple[int, bytes, bytes]:
     """Return the checksum's offset, its stored value, and the hash of the file with that value blanked."""
     head = file.read(_LENGTH_BYTES)
     head += file.read(int.from_bytes(head, "little"))

@@ -1,20 +1,19 @@
 """A folder of snapshots, which several processes may share."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from stream_nb.errors import SnapshotError
 from stream_nb.snapshots.file import DamagedSnapshotError
+from stream_nb.snapshots.location import Location, Place, locate
 from stream_nb.snapshots.names import Entry, name_for, parse_name
 from stream_nb.snapshots.retention import Retention
-from stream_nb.snapshots.storage import Storage
+from stream_nb.snapshots.storage import open_storage
 from stream_nb.state import ModelState
 
 log = logging.getLogger(__name__)
@@ -26,16 +25,19 @@ T = TypeVar("T")
 
 
 class SnapshotFolder:
-    """Snapshots ordered by generation, then by label position. The first write creates the folder."""
+    """Snapshots ordered by generation, then by label position. The first write creates the folder.
+
+    `path` is a local path or an fsspec URL.
+    """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: Place,
         retention: Retention | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.path = Path(path)
-        self.storage = Storage(self.path)
+        self.path = locate(path)
+        self.storage = open_storage(self.path)
         self._retention = retention or Retention()
         self._clock = clock
 
@@ -78,7 +80,7 @@ class SnapshotFolder:
             )
         return None
 
-    def write(self, state: ModelState) -> Path:
+    def write(self, state: ModelState) -> Location:
         """Write durably under the state's own generation and position, then prune."""
         now = self._clock()
         self.storage.delete_unfinished(before=now - _STALE_SECONDS)
@@ -90,7 +92,7 @@ class SnapshotFolder:
         return path
 
     @contextmanager
-    def new_generation(self) -> Iterator[Callable[[ModelState], Path]]:
+    def new_generation(self) -> Iterator[Callable[[ModelState], Location]]:
         """Wait for the folder's lock, and yield a function that writes a state as the next generation.
 
         Load the model to be changed inside the block, so that two commands build on each other's work.
@@ -99,7 +101,7 @@ class SnapshotFolder:
         with self.storage.lock():
             yield self._write_next_generation
 
-    def _write_next_generation(self, state: ModelState) -> Path:
+    def _write_next_generation(self, state: ModelState) -> Location:
         progress = state.header.progress
         generation = max(self.newest_generation() or 0, progress.generation) + 1
         header = replace(state.header, progress=replace(progress, generation=generation))

@@ -1,105 +1,40 @@
-"""Every access to the place where snapshots are kept."""
+"""What a folder of snapshots needs from the place that keeps it."""
 
-import fcntl
-import logging
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Literal, Protocol
 
-from stream_nb.errors import SnapshotError
-from stream_nb.snapshots.file import read_file, verify_file, write_file
+from stream_nb.snapshots.local import LocalStorage
+from stream_nb.snapshots.location import Location
+from stream_nb.snapshots.remote import RemoteStorage
 from stream_nb.state import Header, ModelState
 
-log = logging.getLogger(__name__)
 
-_UNFINISHED = ".stream-nb-unfinished-"
-_LOCK = ".stream-nb-lock"
+class Storage(Protocol):
+    """One folder. Another process may delete a name at any time: then `FileNotFoundError` is raised."""
 
+    def kind(self) -> Literal["file", "directory"] | None:
+        """What lies at the folder's own location, if anything."""
 
-class Storage:
-    """A local folder. Another process may delete a name at any time: then `FileNotFoundError` is raised."""
+    def names(self) -> list[str]: ...
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def size(self, name: str) -> int: ...
 
-    def names(self) -> list[str]:
-        try:
-            return [entry.name for entry in self.path.iterdir()]
-        except FileNotFoundError:
-            return []
-        except NotADirectoryError:
-            raise SnapshotError(f"{self.path} is not a folder: give a folder to keep snapshots in") from None
+    def read(self, name: str) -> ModelState: ...
 
-    def size(self, name: str) -> int:
-        return (self.path / name).stat().st_size
+    def verify(self, name: str) -> Header: ...
 
-    def read(self, name: str) -> ModelState:
-        return read_file(self.path / name)
+    def write(self, name: str, state: ModelState) -> Location:
+        """Block until the snapshot is stored. A failure or crash leaves what was there before."""
 
-    def verify(self, name: str) -> Header:
-        return verify_file(self.path / name)
-
-    def write(self, name: str, state: ModelState) -> Path:
-        """Block until the snapshot is on disk. A failure or crash leaves what was there before."""
-        target = self.path / name
-        if target.exists() and not target.is_file():
-            raise SnapshotError(f"cannot write the snapshot {target}: it is not a regular file")
-        try:
-            _create(self.path)
-            # An owner-only folder also hides the temporary file that safetensors makes for itself.
-            with TemporaryDirectory(prefix=_UNFINISHED, dir=self.path) as private:
-                draft = Path(private, "snapshot")
-                write_file(state, draft)
-                draft.chmod(0o600)
-                _sync(draft)
-                draft.replace(target)
-            _sync(self.path)
-        except OSError as error:
-            raise SnapshotError(f"cannot write the snapshot {target}: {error.strerror or error}") from error
-        return target
-
-    def delete(self, name: str) -> None:
-        (self.path / name).unlink(missing_ok=True)
+    def delete(self, name: str) -> None: ...
 
     def delete_unfinished(self, before: float) -> None:
         """Remove what writers that crashed before that time left behind."""
-        for leftover in self.path.glob(f"{_UNFINISHED}*"):
-            with suppress(FileNotFoundError):
-                if leftover.stat().st_mtime < before:
-                    shutil.rmtree(leftover, ignore_errors=True)
 
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Wait for the folder's lock. The system releases it if the process dies."""
-        try:
-            _create(self.path)
-            descriptor = os.open(self.path / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
-        except OSError as error:
-            raise SnapshotError(f"cannot write snapshots in {self.path}: {error.strerror}") from error
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                log.warning("waiting for another command to finish changing the model in %s", self.path)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+    def lock(self) -> AbstractContextManager[None]:
+        """Wait for the folder's lock."""
 
 
-def _create(folder: Path) -> None:
-    if not folder.exists():
-        _create(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        _sync(folder.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def open_storage(folder: Location) -> Storage:
+    return LocalStorage(folder) if isinstance(folder, Path) else RemoteStorage(folder)

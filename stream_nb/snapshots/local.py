@@ -1,0 +1,109 @@
+"""Snapshots in a folder on this machine: owner-only, atomic and durable."""
+
+import fcntl
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from stream_nb.errors import SnapshotError
+from stream_nb.snapshots.file import read_file, verify_file, write_file
+from stream_nb.snapshots.names import LOCK
+from stream_nb.state import Header, ModelState
+
+log = logging.getLogger(__name__)
+
+_UNFINISHED = ".stream-nb-unfinished-"
+
+
+class LocalStorage:
+    """A `Storage` in a local folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def kind(self) -> Literal["file", "directory"] | None:
+        return "directory" if self.path.is_dir() else "file" if self.path.is_file() else None
+
+    def names(self) -> list[str]:
+        try:
+            return [entry.name for entry in self.path.iterdir()]
+        except FileNotFoundError:
+            return []
+        except NotADirectoryError:
+            raise SnapshotError(f"{self.path} is not a folder: give a folder to keep snapshots in") from None
+        except OSError as error:
+            raise SnapshotError(f"cannot list {self.path}: {error.strerror}") from error
+
+    def size(self, name: str) -> int:
+        return (self.path / name).stat().st_size
+
+    def read(self, name: str) -> ModelState:
+        return read_file(self.path / name)
+
+    def verify(self, name: str) -> Header:
+        return verify_file(self.path / name)
+
+    def write(self, name: str, state: ModelState) -> Path:
+        target = self.path / name
+        if target.exists() and not target.is_file():
+            raise SnapshotError(f"cannot write the snapshot {target}: it is not a regular file")
+        try:
+            _create(self.path)
+            # An owner-only folder also hides the temporary file that safetensors makes for itself.
+            with TemporaryDirectory(prefix=_UNFINISHED, dir=self.path) as private:
+                draft = Path(private, "snapshot")
+                write_file(state, draft)
+                draft.chmod(0o600)
+                _sync(draft)
+                draft.replace(target)
+            _sync(self.path)
+        except OSError as error:
+            raise SnapshotError(f"cannot write the snapshot {target}: {error.strerror or error}") from error
+        return target
+
+    def delete(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+
+    def delete_unfinished(self, before: float) -> None:
+        for leftover in self.path.glob(f"{_UNFINISHED}*"):
+            with suppress(FileNotFoundError):
+                if leftover.stat().st_mtime < before:
+                    shutil.rmtree(leftover, ignore_errors=True)
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """The system releases the lock if the process dies."""
+        try:
+            _create(self.path)
+            descriptor = os.open(self.path / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise SnapshotError(f"cannot write snapshots in {self.path}: {error.strerror}") from error
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                log.warning("waiting for another command to finish changing the model in %s", self.path)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def _create(folder: Path) -> None:
+    if not folder.exists():
+        _create(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
