@@ -64,6 +64,13 @@ class Record(msgspec.Struct, gc=False):
     timestamp: int | None = None
 
 
+class OversizedRecord(Record, kw_only=True):
+    """A line too long to hold in memory. It has no `value`, only its first bytes and its size."""
+
+    head: bytes
+    size: int
+
+
 class Outgoing(msgspec.Struct, gc=False):
     """One JSON document to write. `value` holds no line end. Files have no use for `key`."""
 

@@ -1,0 +1,1 @@
+"""What records hold: events coming in, predictions and dead letters going out."""

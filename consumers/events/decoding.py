@@ -1,0 +1,207 @@
+"""From records to events. A record that is no event becomes a rejection, and never spoils its batch."""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from consumers.events.dead_letters import BadRecordError, Rejection, text_or_base64
+from consumers.events.fields import as_text, is_top_level, missing, pick, pick_text
+from consumers.settings import Format, ServiceSettings
+from consumers.transport import OversizedRecord, Record
+from stream_nb.errors import InputError
+from stream_nb.labels import fold_label
+from stream_nb.settings import Label
+
+_JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+# In seconds this is the year 5138, and in milliseconds 1973.
+_LATEST_SECONDS = 1e11
+
+
+class InputEvent(msgspec.Struct, gc=False):
+    # Also bytes, which msgspec cannot declare beside str.
+    text: str
+    id: str | int | float | None = None
+    fields: Any = None
+
+
+class LabelEvent(msgspec.Struct, gc=False):
+    """Once decoded, `label` is folded or None for a retraction, `id` a string and `timestamp` in seconds."""
+
+    text: str
+    id: str | int | float | None = None
+    label: Label | None = None
+    timestamp: float | str | None = None
+    automatic: bool | None = None
+    retract: bool | None = None
+
+
+Event = TypeVar("Event", InputEvent, LabelEvent)
+
+
+def encode_event(text: str | bytes, id: object = None, label: Label | None = None) -> bytes:
+    """Write an event with the default field names. Bytes that are not UTF-8 travel as `text_base64`."""
+    event = {"id": id, "label": label} | (
+        {"text": text} if isinstance(text, str) else text_or_base64("text", text)
+    )
+    return msgspec.json.encode({name: value for name, value in event.items() if value is not None})
+
+
+class _Decoder(Generic[Event]):
+    def __init__(
+        self, kind: type[Event], paths: dict[str, str], form: Format, settings: ServiceSettings
+    ) -> None:
+        self._kind: type[Event] = kind
+        self._paths, self._form, self._settings = paths, form, settings
+        if form == "registry":
+            from consumers.events.registry import Registry
+
+            self._registry = Registry(settings.schema_registry or "", settings.connect_seconds)
+        # With plain top-level fields, msgspec goes from bytes to an event in one step.
+        self._direct: Callable[[Any], Event] | None = None
+        every = [*settings.text_field, *paths.values()]
+        if (
+            form == "json"
+            and len(set(every)) == len(every) == len(paths) + 1
+            and all(map(is_top_level, every))
+        ):
+            names = paths | {"text": settings.text_field[0]}
+            fields: list[Any] = [
+                (field.name, field.type) if field.required else (field.name, field.type, None)
+                for field in msgspec.structs.fields(kind)
+                if field.name in names
+            ]
+            direct: Any = msgspec.defstruct("Event", fields, rename=names, gc=False)
+            self._direct = msgspec.json.Decoder(direct).decode
+
+    def decode(self, records: Sequence[Record]) -> tuple[list[Event], list[Record], list[Rejection]]:
+        """Return the events, the record that each came from, and the rest."""
+        events, kept, rejections = [], [], []
+        direct, read = self._direct, self._read
+        for record in records:
+            try:
+                try:
+                    event = direct(record.value) if direct else read(record)
+                except (*_JSON_ERRORS, TypeError):
+                    event = read(record)
+            except BadRecordError as error:
+                rejections.append(Rejection(record, error.cause, str(error)))
+            else:
+                events.append(event)
+                kept.append(record)
+        return events, kept, rejections
+
+    def _read(self, record: Record) -> Event:
+        document = self._document(record)
+        text = record.value if self._form == "raw" else pick_text(self._settings.text_field, document, record)
+        values = {name: _plain(pick(path, document, record)) for name, path in self._paths.items()}
+        try:
+            # Not strict, because headers and keys are always strings.
+            event = msgspec.convert(values | {"text": ""}, self._kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise BadRecordError("bad_field", f"a field has the wrong type: {error}") from None
+        event.text = text  # type: ignore[assignment]
+        if isinstance(event, InputEvent) and self._settings.carry:
+            event.fields = {path: pick(path, document, record) for path in self._settings.carry}
+        return event
+
+    def _document(self, record: Record) -> object:
+        if isinstance(record, OversizedRecord):
+            raise BadRecordError("too_large", "the line is longer than max_line_bytes")
+        if (value := record.value) is None:
+            raise BadRecordError("tombstone", "the record is a tombstone: it has no value")
+        if self._form == "raw":
+            return {name: as_text(header) for name, header in record.headers}
+        if self._form == "registry":
+            return self._registry.decode(value)
+        setting = "input_format" if self._kind is InputEvent else "label_format"
+        try:
+            # JSON behind the schema registry's prefix needs no schema to be read.
+            return msgspec.json.decode(
+                value[5:] if value[:1] == b"\0" else value.removeprefix(b"\xef\xbb\xbf")
+            )
+        except UnicodeDecodeError:
+            raise BadRecordError("malformed", "the JSON is not UTF-8") from None
+        except _JSON_ERRORS as error:
+            raise BadRecordError("malformed", f"not JSON ({error}): check {setting}") from None
+
+
+def _plain(value: object) -> object:
+    """Turn Avro's richer types into JSON's."""
+    if value is None or isinstance(value, str | int | float | dict | list):
+        return value
+    return as_text(value) if isinstance(value, bytes) else str(value)
+
+
+class InputDecoder(_Decoder[InputEvent]):
+    """An event's `fields` is there only if the settings carry any."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        super().__init__(InputEvent, {"id": settings.id_field}, settings.input_format, settings)
+        if settings.carry:
+            self._direct = None
+
+
+class LabelDecoder(_Decoder[LabelEvent]):
+    def __init__(self, settings: ServiceSettings) -> None:
+        paths = {
+            "id": settings.id_field,
+            "label": settings.label_field,
+            "timestamp": settings.timestamp_field,
+        }
+        paths |= {"automatic": "automatic", "retract": "retract"}
+        super().__init__(LabelEvent, paths, settings.label_format, settings)
+        self._allowed = frozenset(settings.allowed_labels or ())
+
+    def decode(self, records: Sequence[Record]) -> tuple[list[LabelEvent], list[Record], list[Rejection]]:
+        decoded, sources, rejections = super().decode(records)
+        events, kept = [], []
+        for event, record in zip(decoded, sources, strict=True):
+            try:
+                self._complete(event, record)
+            except BadRecordError as error:
+                rejections.append(Rejection(record, error.cause, str(error)))
+            else:
+                events.append(event)
+                kept.append(record)
+        return events, kept, rejections
+
+    def _complete(self, event: LabelEvent, record: Record) -> None:
+        event.id = None if event.id in (None, "") else str(event.id)
+        if event.timestamp is not None:
+            event.timestamp = _seconds(event.timestamp)
+        elif record.timestamp is not None and record.timestamp >= 0:
+            event.timestamp = record.timestamp / 1000
+        if event.retract:
+            if event.id is None:
+                raise BadRecordError(
+                    "missing_field", "a retraction needs the id of the label: check id_field"
+                )
+            event.label = None
+            return
+        if event.label is None:
+            raise missing(repr(self._settings.label_field), "label_field", self._document(record))
+        try:
+            event.label = fold_label(event.label)
+        except InputError as error:
+            raise BadRecordError("bad_label", str(error)) from None
+        if self._allowed and event.label not in self._allowed:
+            raise BadRecordError("bad_label", "the label is not one of allowed_labels")
+
+
+def _seconds(timestamp: float | str) -> float:
+    try:
+        try:
+            seconds = float(timestamp)
+        except ValueError:
+            moment = datetime.fromisoformat(str(timestamp))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if math.isfinite(seconds):
+            while abs(seconds) > _LATEST_SECONDS:
+                seconds /= 1000
+            return seconds
+    except ValueError:
+        pass
+    raise BadRecordError("bad_field", "the timestamp is neither a number nor ISO 8601: check timestamp_field")

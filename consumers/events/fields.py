@@ -1,0 +1,89 @@
+"""Find a configured field in a record."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+
+from consumers.events.dead_letters import BadRecordError
+from consumers.transport import Record
+
+_HEADER = "@header:"
+_PLAIN_NAME = re.compile(r"[\w@.-]{1,40}", re.ASCII)
+
+
+def is_top_level(path: str) -> bool:
+    """Whether `path` is a plain key of the event itself."""
+    return re.fullmatch(r"[\w-]+|@timestamp", path) is not None
+
+
+def pick(path: str, document: object, record: Record) -> object:
+    """Return what `path` names, or None if there is nothing.
+
+    >>> pick("log.tags.1", {"log": {"tags": ["a", "b"]}}, None)
+    'b'
+    >>> pick("log.level", {"log.level": "warn"}, None)
+    'warn'
+    """
+    if path[0] == "@":
+        if path == "@key":
+            return as_text(record.key)
+        if path == "@value":
+            return as_text(record.value)
+        if path.startswith(_HEADER):
+            return as_text(dict(record.headers).get(path.removeprefix(_HEADER)))
+    return _descend(document, path)
+
+
+def _descend(value: object, path: str) -> object:
+    if isinstance(value, dict):
+        if path in value:
+            return value[path]
+        # Shippers write "log.level" both as one key and as two, so every dot is tried.
+        dot = -1
+        while (dot := path.find(".", dot + 1)) >= 0:
+            if (found := _descend(value.get(path[:dot]), path[dot + 1 :])) is not None:
+                return found
+    elif isinstance(value, list):
+        index, _, rest = path.partition(".")
+        if index.isdecimal() and int(index) < len(value):
+            return _descend(value[int(index)], rest) if rest else value[int(index)]
+    return None
+
+
+def as_text(data: bytes | None) -> str | None:
+    # Escapes keep two binary keys apart, where a replacement character would not.
+    return None if data is None else data.decode(errors="backslashreplace")
+
+
+def pick_text(paths: Sequence[str], document: object, record: Record) -> str | bytes:
+    """Return the message: one field, or several joined by line ends. A field may come as PATH_base64."""
+    parts = [part for path in paths if (part := _text_part(path, document, record)) is not None]
+    if not parts:
+        raise missing(" or ".join(map(repr, paths)), "text_field", document)
+    if len(paths) > 1:
+        return b"\n".join(map(_as_bytes, parts))
+    if not isinstance(parts[0], str | bytes):
+        raise BadRecordError("bad_field", f"the field {paths[0]!r} is not a string: check text_field")
+    return parts[0]
+
+
+def _text_part(path: str, document: object, record: Record) -> object:
+    if (value := pick(path, document, record)) is not None:
+        return value
+    try:
+        return msgspec.convert(_descend(document, f"{path}_base64"), bytes | None)
+    except msgspec.ValidationError:
+        raise BadRecordError("bad_field", f"the field '{path}_base64' is not base64") from None
+
+
+def _as_bytes(value: object) -> bytes:
+    if isinstance(value, str):
+        return value.encode()
+    return value if isinstance(value, bytes) else msgspec.json.encode(value)
+
+
+def missing(wanted: str, setting: str, document: object) -> BadRecordError:
+    names = [name for name in document if _PLAIN_NAME.fullmatch(name)] if isinstance(document, dict) else []
+    present = f" (the record has {', '.join(names[:12])})" if names else ""
+    return BadRecordError("missing_field", f"no value for {wanted}{present}: check {setting}")

@@ -1,0 +1,72 @@
+"""Predictions as JSON, a batch at a time. Every interface that answers with predictions uses this."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_nb.results import Status, Verdicts
+from stream_nb.settings import Label
+
+_ENCODER = msgspec.json.Encoder()
+_STATUSES = np.array(["unsure", "sure"], dtype=object)
+
+
+class PredictionEvent(msgspec.Struct, gc=False, omit_defaults=True):
+    """One prediction as it is written. `source` and `fields` are left out when they are None."""
+
+    id: object
+    label: Label | None
+    status: Status
+    probability: float | None
+    # Encodes as an object from each label to its probability.
+    probabilities: object
+    model: str
+    source: object = None
+    fields: object = None
+
+
+def prediction_events(
+    verdicts: Verdicts,
+    version: str,
+    ids: Iterable[object],
+    sources: Iterable[object] | None = None,
+    fields: Iterable[object] | None = None,
+) -> list[PredictionEvent]:
+    """Pair each verdict with its id, source and carried fields, which are anything that msgspec encodes."""
+    count, best = len(verdicts.best), verdicts.best
+    answers: list[Iterable[Any]]
+    if verdicts.ready:
+        answers = [
+            np.array(verdicts.labels, dtype=object)[best].tolist(),
+            _STATUSES[verdicts.sure.astype(np.intp)].tolist(),
+            verdicts.probabilities[np.arange(count), best].tolist(),
+            map(_probabilities_type(tuple(map(_key, verdicts.labels))), *verdicts.probabilities.T.tolist()),
+        ]
+    else:
+        answers = [repeat(None, count), repeat("not_ready"), repeat(None), repeat({})]
+    rest = [repeat(None) if column is None else column for column in (sources, fields)]
+    return list(map(PredictionEvent, ids, *answers, repeat(version), *rest))
+
+
+def encode_lines(events: Sequence[PredictionEvent]) -> bytes:
+    """Return JSON Lines, each with its line end."""
+    return _ENCODER.encode_lines(events)
+
+
+def _key(label: Label) -> str:
+    return label if isinstance(label, str) else _ENCODER.encode(label).decode()
+
+
+@lru_cache(maxsize=4)
+def _probabilities_type(labels: tuple[str, ...]) -> Callable[..., object]:
+    # A struct is built and encoded several times faster than a dict.
+    names = {f"p{column}": label for column, label in enumerate(labels)}
+    try:
+        return msgspec.defstruct("Probabilities", list(names), rename=names, gc=False)
+    except ValueError:
+        # msgspec allows no quote, backslash or control character in a field's name.
+        return lambda *row: dict(zip(labels, row, strict=True))
