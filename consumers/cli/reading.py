@@ -11,7 +11,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 
 Files = Annotated[list[str], Argument(metavar="FILE...", help="Files, folders, or - for standard input.")]
 Model = Annotated[
-    Path, Option("--model", metavar="DIR", envvar="STREAM_NB_MODEL", help="The folder of snapshots.")
+    str, Option("--model", metavar="DIR", envvar="STREAM_NB_MODEL", help="The folder of snapshots.")
 ]
 
 _FLAGS = {

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from stream_nb.settings import Kind
 
+BATCH_MESSAGES = 2000
+BATCH_BYTES = 2 << 20
+
 
 @dataclass(slots=True)
 class Batch:

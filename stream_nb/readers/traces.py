@@ -2,17 +2,17 @@
 
 import re
 
-# `java.io.IOException`, `ValueError`, `KeyboardInterrupt`; then the end of the line, or its message.
-_EXCEPTION = rb"(?:[\w$]++\.)*+[A-Z][\w$]*+(?:(?<=Error)|(?<=Exception)|(?<=Throwable))(?::|\s*$)"
-_ALWAYS = re.compile(
-    rb"[ \t]|\r?$|Traceback \(most recent call last\)|Caused by: |\.\.\. \d+ (?:more|common frames)"
-    rb"|During handling of the above exception|The above exception was the direct cause"
-    rb"|at [\w$./<>]++\(|(?=[\w$]++\.)" + _EXCEPTION
+# Lines that continue whatever came before them. The last form is `java.io.IOException: closed`.
+MAY_CONTINUE = (
+    r"[ \t]|\r?(?:\n|\Z)|Traceback \(most recent call last\)|Caused by: |\.\.\. \d+ (?:more|common frames)"
+    r"|During handling of the above exception|The above exception was the direct cause|at [\w$./<>]++\("
+    r"|[a-z]\w*+\.(?:[\w$]++\.)*+[A-Z][\w$]*+(?:(?<=Error)|(?<=Exception)|(?<=Throwable))(?::|\r?(?:\n|\Z))"
 )
+_CONTINUES = re.compile(MAY_CONTINUE.encode())
 # Python names the exception last, unindented, and its class may be called anything.
 _PYTHON_FRAME = re.compile(rb'  File "|    (?!at |\.\.\. \d)|  \[Previous line repeated')
 _PYTHON_ENDING = re.compile(
-    _EXCEPTION + rb"|(?:[A-Za-z_][\w<>]*+\.)*+(?:[A-Z][a-z]++[A-Z]\w*+|(?<=\.)\w++)(?:: |\s*$)"
+    rb"(?:Exception|\w++(?<=Error)|[A-Z][a-z]++[A-Z]\w*+|[A-Za-z_]\w*+(?:\.[\w<>]++)++)(?:: |\s*$)"
 )
 
 
@@ -28,6 +28,6 @@ def continues(previous_line: bytes, line: bytes) -> bool:
     >>> continues(b"KeyError: 'cvc'", b"INFO retrying")
     False
     """
-    if _ALWAYS.match(line):
+    if _CONTINUES.match(line):
         return True
     return bool(_PYTHON_FRAME.match(previous_line) and _PYTHON_ENDING.match(line))

@@ -1,0 +1,142 @@
+"""Read any mix of files, folders and standard input as one stream of batches, in constant memory."""
+
+import logging
+import os
+import sys
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from gzip import BadGzipFile
+from pathlib import Path
+from typing import BinaryIO
+
+from stream_nb.errors import InputError
+from stream_nb.labels import fold_label
+from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
+from stream_nb.readers.folders import Member, list_folder, list_index
+from stream_nb.readers.formats import format_of_argument, format_of_member, format_of_message
+from stream_nb.readers.jsonl import read_jsonl
+from stream_nb.readers.lines import read_lines, read_log, read_whole
+from stream_nb.readers.mail import read_eml, read_mbox
+from stream_nb.readers.options import Format, Labels, ReadOptions
+from stream_nb.readers.source import Source
+from stream_nb.readers.table import read_csv, read_tsv
+from stream_nb.settings import Kind
+
+log = logging.getLogger(__name__)
+
+_READERS: dict[Format, Callable[[Source], Iterator[Batch]]] = {
+    "jsonl": read_jsonl,
+    "csv": read_csv,
+    "tsv": read_tsv,
+    "lines": read_lines,
+    "log": read_log,
+    "eml": read_eml,
+    "mbox": read_mbox,
+    "whole": read_whole,
+}
+_WITH_LABELS = ("jsonl", "csv", "tsv", "index")
+_Detector = Callable[[Source, Kind | None], Format]
+
+
+def read_batches(
+    paths: Sequence[str | os.PathLike[str]],
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (immutable)
+    *,
+    labels: Labels = "optional",
+    kind: Kind | None = None,
+    on_progress: Callable[[int, int | None], None] | None = None,
+) -> Generator[Batch, None, None]:
+    """Yield the messages of `paths` in order, never as an empty batch. `-` is standard input.
+
+    `kind` is the model's, where known; it settles what a file is when its name and content do not.
+    `on_progress` is told the bytes read and their total, which is None for a pipe.
+    Raises `InputError`, naming file and line, at the first thing that cannot be read.
+    """
+    names = list(dict.fromkeys(os.fspath(path) for path in paths))
+    for name in names:
+        if name != "-" and not Path(name).exists():
+            raise InputError(f"{name}: no such file or folder")
+    reader = _Reader(options, labels, kind)
+    total = _total_bytes(names) if on_progress else None
+    for batch in _evened(part for name in names for part in reader.read_argument(name)):
+        if on_progress:
+            on_progress(reader.bytes_read, total)
+        yield batch
+
+
+class _Reader:
+    def __init__(self, options: ReadOptions, labels: Labels, kind: Kind | None) -> None:
+        self._options, self._labels, self._kind = options, labels, kind
+        self._label = None if options.label is None else fold_label(options.label)
+        self.bytes_read = 0
+
+    def read_argument(self, name: str) -> Iterator[Batch]:
+        if name == "-" or not Path(name).is_dir():
+            yield from self._read_file(Member(name), format_of_argument, self._options.format)
+            return
+        by_label = any(member.label for member in list_folder(name))
+        for member in list_folder(name):
+            if by_label and not (member.label or self._label) and self._labels == "required":
+                log.warning("%s: skipped, because it is in no label's folder", member.path)
+            else:
+                format = "eml" if member.in_maildir else self._options.format
+                yield from self._read_file(member, format_of_member, format)
+
+    def _read_file(self, member: Member, detect: _Detector, format: Format | None) -> Iterator[Batch]:
+        label = (
+            None if self._labels == "ignored" else self._label or (member.label and fold_label(member.label))
+        )
+        # A file's name may hold any bytes, and JSON only Unicode.
+        name = member.path if member.path.isascii() else os.fsencode(member.path).decode(errors="replace")
+        try:
+            with nullcontext(sys.stdin.buffer) if member.path == "-" else open(member.path, "rb") as file:  # noqa: PTH123
+                source = Source(name, file, self._options, self._labels, label)
+                before = self.bytes_read
+                for batch in self._read_source(source, format or detect(source, self._kind)):
+                    self.bytes_read = before + _position(file)
+                    yield batch
+        except (EOFError, BadGzipFile, zlib.error) as error:
+            raise InputError(f"{name} is a damaged or unfinished gzip file: {error}") from None
+        except UnicodeError as error:
+            raise InputError(f"{name} cannot be decoded ({error}): --encoding names its encoding") from None
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from None
+
+    def _read_source(self, source: Source, format: Format) -> Iterator[Batch]:
+        if source.needs_labels and format not in _WITH_LABELS and source.head:
+            raise InputError(
+                f"{source.name} has no labels: give --label, or name a folder that holds a folder per label"
+            )
+        if format != "index":
+            return _READERS[format](source)
+        return (b for member in list_index(source) for b in self._read_file(member, format_of_message, None))
+
+
+def _evened(parts: Iterable[Batch]) -> Iterator[Batch]:
+    """Join the batches of small files."""
+    pending, size = Batch(), 0
+    for part in parts:
+        if pending:
+            pending.extend(part)
+        else:
+            pending = part
+        if len(pending) >= BATCH_MESSAGES // 2 or (size := size + sum(map(len, part.texts))) >= BATCH_BYTES:
+            yield pending
+            pending, size = Batch(), 0
+    if pending:
+        yield pending
+
+
+def _position(file: BinaryIO) -> int:
+    return file.tell() if file.seekable() else 0
+
+
+def _total_bytes(names: Sequence[str]) -> int | None:
+    total = 0
+    for name in names:
+        if name == "-" or not (Path(name).is_dir() or Path(name).is_file()):
+            return None
+        members = list_folder(name) if Path(name).is_dir() else [Member(name)]
+        total += sum(Path(member.path).stat().st_size for member in members)
+    return total

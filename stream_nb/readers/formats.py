@@ -1,0 +1,62 @@
+"""Which reader a file needs."""
+
+import re
+
+from stream_nb.readers.folders import looks_like_index
+from stream_nb.readers.mail import looks_like_mail, looks_like_mbox
+from stream_nb.readers.options import Format
+from stream_nb.readers.source import Source
+from stream_nb.readers.table import looks_like_table
+from stream_nb.settings import Kind
+
+# Rotation and compression add to a name: `app.log.2.gz`.
+_EXTENSION = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|eml|mbox|log)(?:[.-][\d-]+)?(?:\.gz)?$", re.IGNORECASE)
+_FORMATS: dict[str, Format] = {
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "json": "jsonl",
+    "csv": "csv",
+    "tsv": "tsv",
+    "eml": "eml",
+    "mbox": "mbox",
+    "log": "log",
+}
+_INDEX_NAME = re.compile(r"\bindex(?:\.\w+)*$")
+_JSON_OBJECT = re.compile(r'\s*\{\s*"')
+
+
+def format_of_argument(source: Source, kind: Kind | None) -> Format:
+    """For a file that the user named, or standard input."""
+    if found := _by_name(source) or _as_mail(source):
+        return found
+    options = source.options
+    first = next((line for line in source.sample if line.strip()), "")
+    columns_given = options.text_columns or options.label_column or options.header is not None
+    if _JSON_OBJECT.match(first):
+        # A JSON log line is a message as a whole; an event keeps its message in "text".
+        return "log" if kind == "log" and '"text"' not in first and not columns_given else "jsonl"
+    # An index makes us open other files, so a message that merely reads like one must not pass for it.
+    if (source.needs_labels or _INDEX_NAME.search(source.name)) and looks_like_index(source):
+        return "index"
+    if columns_given or ((kind != "log" or source.needs_labels) and looks_like_table(source)):
+        return "csv"
+    return "log" if kind == "log" else "eml" if kind == "mail" and first else "lines"
+
+
+def format_of_member(source: Source, kind: Kind | None) -> Format:
+    """For a file in a folder, which is one message unless it shows otherwise."""
+    return _by_name(source) or _as_mail(source) or ("log" if kind == "log" else "whole")
+
+
+def format_of_message(source: Source, kind: Kind | None) -> Format:
+    """For a file that is known to be one message."""
+    return "eml" if kind == "mail" or _by_name(source) == "eml" or _as_mail(source) else "whole"
+
+
+def _by_name(source: Source) -> Format | None:
+    extension = _EXTENSION.search(source.name)
+    return _FORMATS[extension[1].lower()] if extension else None
+
+
+def _as_mail(source: Source) -> Format | None:
+    return "mbox" if looks_like_mbox(source.head) else "eml" if looks_like_mail(source.head) else None

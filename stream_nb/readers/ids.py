@@ -1,0 +1,51 @@
+"""Ids for messages that have none, so that learning a file again changes nothing."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+from xxhash import xxh3_64_intdigest
+
+from stream_nb.errors import InputError
+from stream_nb.readers.batch import Batch
+
+_CACHE_KILOBYTES = 32_000
+
+
+def with_ids(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Name each message by its content and by how often that content has come before in `batches`.
+
+    File names and positions play no part: a message keeps its id when its mailbox is renamed or compacted
+    or when it moves to another, while the third "ok" of a file differs from the first two.
+    """
+    # With no name, SQLite keeps what outgrows its cache in a private file that is already deleted.
+    with closing(sqlite3.connect("")) as seen:
+        seen.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+        seen.execute("CREATE TABLE seen (digest INTEGER PRIMARY KEY, times INTEGER)")
+        for batch in batches:
+            try:
+                _fill(batch, seen)
+            except sqlite3.OperationalError as error:
+                raise InputError(f"cannot count repeats in the temporary folder (TMPDIR): {error}") from None
+            yield batch
+
+
+def _fill(batch: Batch, seen: sqlite3.Connection) -> None:
+    digests = {
+        # SQLite's integers are signed.
+        index: xxh3_64_intdigest(text.encode() if isinstance(text, str) else text) >> 1
+        for index, (text, own) in enumerate(zip(batch.texts, batch.ids, strict=True))
+        if own is None
+    }
+    # One statement for the whole batch. It returns each digest's new total, once for every occurrence.
+    totals = seen.execute(
+        "INSERT INTO seen SELECT value, 1 FROM json_each(?) WHERE true "
+        "ON CONFLICT DO UPDATE SET times = times + 1 RETURNING digest, times",
+        [json.dumps(sorted(digests.values()))],
+    )
+    # The order of returned rows is not defined; sorted, each digest's last total is its highest.
+    remaining = dict(sorted(totals))
+    for index, digest in reversed(digests.items()):
+        batch.ids[index] = f"{digest:016x}-{remaining[digest]}"
+        remaining[digest] -= 1

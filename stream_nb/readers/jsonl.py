@@ -1,0 +1,78 @@
+"""JSON Lines: an object to a line."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from stream_nb.errors import InputError
+from stream_nb.readers.batch import Batch
+from stream_nb.readers.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, find_name
+from stream_nb.readers.rows import Row, gather
+from stream_nb.readers.source import Source
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+class _Fields(NamedTuple):
+    texts: list[str]
+    label: str
+    id: str
+
+
+def read_jsonl(source: Source) -> Iterator[Batch]:
+    return gather(source, "text", _rows(source))
+
+
+def _rows(source: Source) -> Iterator[Row]:
+    fields = None
+    for number, line in source.lines():
+        if line.isspace():
+            continue
+        try:
+            # Files joined with `cat` keep their byte-order marks.
+            record = _decode(line.removeprefix("\ufeff"))
+            fields = fields or _choose_fields(source, record)
+            row = number, *_pick(record, fields)
+        except (msgspec.DecodeError, RecursionError) as error:
+            if fields is None and (line.strip() in ("[", "{") or line.startswith("[{")):
+                raise InputError(
+                    f"{source.name} is one JSON document, and JSON Lines has an object to a line: "
+                    "convert a list with jq -c '.[]'"
+                ) from None
+            source.reject(number, f"not a JSON object ({error})")
+        except InputError as error:
+            source.reject(number, error)
+        else:
+            yield row
+
+
+def _choose_fields(source: Source, record: dict[str, Any]) -> _Fields:
+    """The first record decides, so that a field missing later is reported and not replaced by another."""
+    keys, options = list(record), source.options
+
+    def spelling(wanted: Sequence[str]) -> str:
+        found = find_name(keys, wanted)
+        return wanted[0] if found is None else keys[found]
+
+    texts = [spelling([name]) for name in options.text_columns or ()] or [spelling(TEXT_NAMES)]
+    label = spelling([options.label_column] if options.label_column else LABEL_NAMES)
+    if not any(name in record for name in texts):
+        raise InputError(f"no field {texts[0]!r} among {', '.join(keys[:20])} (--text-column names another)")
+    if source.needs_labels and label not in record:
+        raise InputError(
+            f"no field {label!r} among {', '.join(keys[:20])} (give --label-column, or --label for all)"
+        )
+    return _Fields(texts, label, spelling(ID_NAMES))
+
+
+def _pick(record: dict[str, Any], fields: _Fields) -> tuple[str, Any, str | None]:
+    parts = [part for name in fields.texts if (part := record.get(name)) is not None]
+    if not parts:
+        raise InputError(f"the field {fields.texts[0]!r} is missing")
+    try:
+        text = "\n".join(parts)
+    except TypeError:
+        raise InputError(f"the field {' or '.join(map(repr, fields.texts))} is not a string") from None
+    identifier = record.get(fields.id)
+    return text, record.get(fields.label), None if identifier in (None, "") else str(identifier)

@@ -1,0 +1,66 @@
+"""Plain text: a message to a line, a log event with its stack trace, or the whole file."""
+
+import re
+from collections.abc import Iterator
+
+from stream_nb.errors import InputError
+from stream_nb.readers.batch import Batch
+from stream_nb.readers.rows import gather
+from stream_nb.readers.source import MAX_MESSAGE_BYTES, TOO_LARGE, Source
+from stream_nb.readers.traces import MAY_CONTINUE, continues
+from stream_nb.settings import Kind
+
+# A file whose every line is indented must not become one endless event.
+MAX_EVENT_LINES = 2000
+
+_MAY_CONTINUE = re.compile("\n(?:" + MAY_CONTINUE + ")")
+
+
+def read_lines(source: Source) -> Iterator[Batch]:
+    for number, block in source.blocks(lenient=True):
+        lines = block.removesuffix("\n").split("\n")
+        yield _batch(source, "text", lines, list(range(number, number + len(lines))))
+
+
+def read_log(source: Source) -> Iterator[Batch]:
+    # The last event of a block waits for the next block, which may continue it.
+    event: list[str] = []
+    start = 0
+    for number, block in source.blocks(lenient=True):
+        block = block.removesuffix("\n")
+        lines = block.split("\n")
+        events: list[str] = []
+        starts: list[int] = []
+        # One search shows that most blocks hold no trace, which spares a call for each of their lines.
+        plain = len(lines) > 2 and not _MAY_CONTINUE.search("\n" + block)
+        for offset, line in enumerate(lines[:1] if plain else lines):
+            if event and len(event) < MAX_EVENT_LINES and continues(event[-1].encode(), line.encode()):
+                event.append(line)
+                continue
+            events.append("\n".join(event).rstrip("\n"))
+            starts.append(start)
+            event, start = [line], number + offset
+        if plain:
+            events += ["\n".join(event), *lines[1:-1]]
+            starts += [start, *range(number + 1, number + len(lines) - 1)]
+            event, start = [lines[-1]], number + len(lines) - 1
+        yield _batch(source, "log", events, starts)
+    yield _batch(source, "log", ["\n".join(event).rstrip("\n")], [start])
+
+
+def read_whole(source: Source) -> Iterator[Batch]:
+    blocks, size = [], 0
+    for _, block in source.blocks(lenient=True):
+        blocks.append(block)
+        size += len(block)
+        if size > MAX_MESSAGE_BYTES:
+            raise InputError(f"{source.name}: {TOO_LARGE}")
+    return gather(source, "text", [(1, "".join(blocks).removesuffix("\n"), None, None)])
+
+
+def _batch(source: Source, kind: Kind, texts: list[str], lines: list[int]) -> Batch:
+    if not all(map(str.strip, texts)):
+        lines = [line for line, text in zip(lines, texts, strict=True) if text.strip()]
+        texts = list(filter(str.strip, texts))
+    count = len(texts)
+    return Batch(kind, list(texts), [source.label] * count, [None] * count, [source.name] * count, lines)

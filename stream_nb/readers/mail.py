@@ -1,0 +1,91 @@
+"""Mail, alone or in an mbox. One mail gives the same bytes wherever it was stored."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from stream_nb.errors import InputError
+from stream_nb.readers.batch import Batch
+from stream_nb.readers.rows import Row, gather
+from stream_nb.readers.source import HEAD_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Source
+
+_FIELD = rb"[!-9;-~]{1,100}:"
+# Not every writer escapes "From " in a body, so the line must hold a full date or lead into a header.
+_ENVELOPE = (
+    rb"From (?:[^\n]{0,300}\w{3} \w{3} +\d\d? \d\d:\d\d[^\n]{0,40}\n"
+    rb"|(?:[^\n]{0,300}\d:\d\d[^\n]{0,40}|\S{0,300} ?\r?)\n(?=" + _FIELD + rb"))"
+)
+_FIRST_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+" + _ENVELOPE)
+_NEXT_ENVELOPE = re.compile(rb"\n" + _ENVELOPE)
+_ENVELOPE_BYTES = 1000
+_ESCAPED_FROM = re.compile(rb"\n>(>*From )")
+# A mail program rewrites these as the mail is read or flagged, which must not make it a new message.
+_BOOKKEEPING = re.compile(
+    rb"\n(?:Status|X-Status|X-Keywords|X-UID|X-IMAPbase|X-Mozilla-(?:Status2?|Keys)|X-Gmail-Labels"
+    rb"|X-Evolution|Content-Length|Lines):.*(?:\n[ \t].*)*"
+)
+_HEADER_BLOCK = re.compile(rb"(?:" + _FIELD + rb".*\n(?:[ \t].*\n)*+)++")
+_COMMON_FIELD = re.compile(
+    rb"^(from|to|subject|date|received|message-id|return-path|delivered-to|mime-version|content-type):",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def looks_like_mbox(head: bytes) -> bool:
+    return bool(_FIRST_ENVELOPE.match(head))
+
+
+def looks_like_mail(head: bytes) -> bool:
+    block = _HEADER_BLOCK.match(head.removeprefix(codecs.BOM_UTF8))
+    seen = set()
+    for field in _COMMON_FIELD.finditer(block[0] if block else b""):
+        seen.add(field[1])
+        if len(seen) == 2:
+            return True
+    return False
+
+
+def read_eml(source: Source) -> Iterator[Batch]:
+    mail = source.head if len(source.head) < HEAD_BYTES else source.stream.read(MAX_MESSAGE_BYTES + 1)
+    if len(mail) > MAX_MESSAGE_BYTES:
+        source.reject(1, TOO_LARGE)
+        return iter(())
+    envelope = _FIRST_ENVELOPE.match(mail)
+    mail = mail[envelope.end() :] if envelope else mail.removeprefix(codecs.BOM_UTF8)
+    return gather(source, "mail", [(1, _as_sent(mail), None, None)])
+
+
+def read_mbox(source: Source) -> Iterator[Batch]:
+    return gather(source, "mail", _split(source))
+
+
+def _split(source: Source) -> Iterator[Row]:
+    if not source.head.strip():
+        return
+    first = _FIRST_ENVELOPE.match(source.head)
+    if first is None:
+        raise InputError(f"{source.name} is not an mbox: it does not start with a 'From ' line")
+    line = source.stream.read(first.end()).count(b"\n")
+    pending = bytearray()
+    while block := source.stream.read(HEAD_BYTES):
+        searched, start = max(0, len(pending) - _ENVELOPE_BYTES), 0
+        pending += block
+        while envelope := _NEXT_ENVELOPE.search(pending, max(searched, start)):
+            yield line, _unescaped(bytes(pending[start : envelope.start()])), None, None
+            line += pending.count(b"\n", start, envelope.end())
+            start = envelope.end()
+        del pending[:start]
+        if len(pending) > MAX_MESSAGE_BYTES:
+            raise InputError(f"{source.name}, line {line}: {TOO_LARGE}")
+    yield line, _unescaped(bytes(pending)), None, None
+
+
+def _unescaped(mail: bytes) -> bytes:
+    return _as_sent(_ESCAPED_FROM.sub(rb"\n\1", mail) if b">From " in mail else mail)
+
+
+def _as_sent(mail: bytes) -> bytes:
+    if b"\r" in mail:
+        mail = mail.replace(b"\r\n", b"\n")
+    header, gap, body = mail.rstrip(b"\n").partition(b"\n\n")
+    return b"".join((_BOOKKEEPING.sub(b"", b"\n" + header)[1:], gap, body, b"\n"))

@@ -1,0 +1,91 @@
+"""Lines of CSV or TSV as records of cells, and which separator and quoting a file uses."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from stream_nb.readers.source import MAX_MESSAGE_BYTES
+
+# The number of a record's first line, and its cells.
+Record = tuple[int, list[str]]
+
+_SAMPLE_RECORDS = 500
+_DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quoted: bool
+
+
+def read_records(
+    lines: Iterable[tuple[int, str]], dialect: Dialect, reject: Callable[[int, str], None]
+) -> Iterator[Record]:
+    """Yield all records that are not blank. After broken quotes it goes on at the record's second line."""
+    if csv.field_size_limit() < MAX_MESSAGE_BYTES:
+        csv.field_size_limit(MAX_MESSAGE_BYTES)
+    ahead: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+    remaining = iter(lines)
+
+    def feed() -> Iterator[str]:
+        while line := (ahead.popleft() if ahead else next(remaining, None)):
+            taken.append(line)
+            yield line[1]
+
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(),
+                delimiter=dialect.separator,
+                quoting=quoting,
+                strict=True,
+                skipinitialspace=dialect.quoted,
+            ):
+                number, first = taken[0]
+                taken.clear()
+                if "".join(cells).strip() and not (number == 1 and _DECLARED.match(first)):
+                    yield number, cells
+            return
+        except csv.Error as error:
+            number, first = taken[0]
+            ahead.extendleft(reversed(taken[1:]))
+            taken.clear()
+            if dialect.separator == "\t":
+                yield number, first.removesuffix("\n").split("\t")
+            else:
+                reject(number, f"the quotes do not pair up ({error})")
+
+
+def sample_records(lines: Sequence[str], dialect: Dialect) -> list[Record]:
+    return list(islice(read_records(enumerate(lines, 1), dialect, lambda *_: None), _SAMPLE_RECORDS))
+
+
+def find_dialect(lines: Sequence[str], separators: str) -> Dialect:
+    """Choose the separator that splits the lines most evenly. The earlier in `separators` wins a tie."""
+    if lines and (declared := _DECLARED.match(lines[0])):
+        separators = declared[1]
+    dialects = [Dialect(separator, separator != "\t" or _quotes_pair_up(lines)) for separator in separators]
+    return max(dialects, key=lambda dialect: _evenness(sample_records(lines, dialect)))
+
+
+def _evenness(records: list[Record]) -> tuple[int, int]:
+    widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
+    return widths.total(), max(widths.values(), default=0)
+
+
+def _quotes_pair_up(lines: Sequence[str]) -> bool:
+    """Spreadsheets quote the cells of a TSV file. Most programs do not, and then a quote is just text."""
+    reader = csv.reader(lines, delimiter="\t", strict=True)
+    whole = 0
+    try:
+        for _ in reader:
+            whole = reader.line_num
+    except csv.Error as error:
+        # The sample may end inside a quoted cell.
+        return whole > 0 and "end of data" in str(error)
+    return True

@@ -1,0 +1,131 @@
+"""One open file or pipe: unzipped, decoded, and with its start at hand for telling what it is."""
+
+import gzip
+import io
+import logging
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, BinaryIO
+
+from stream_nb.errors import InputError
+from stream_nb.readers.options import Labels, ReadOptions
+
+log = logging.getLogger(__name__)
+
+HEAD_BYTES = 1 << 18
+# Mail servers stop at 25 to 50 MB.
+MAX_MESSAGE_BYTES = 128 << 20
+TOO_LARGE = f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MB"
+
+# What spreadsheets and editors save. Offered every encoding, a detector picks odd ones for short files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_BLOCK_CHARACTERS = 1 << 18
+
+
+class Source:
+    """`label` is for messages that bring none of their own. The stream can be read once."""
+
+    def __init__(
+        self, name: str, stream: BinaryIO, options: ReadOptions, labels: Labels, label: str | None
+    ) -> None:
+        self.name, self.options, self.labels, self.label = name, options, labels, label
+        self.head, self.stream = _peek(stream)
+        if self.head.startswith(b"\x1f\x8b"):
+            self.head, self.stream = _peek(gzip.GzipFile(fileobj=self.stream))
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.labels != "ignored" and self.options.label is None
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.labels == "required" and self.label is None
+
+    def reject(self, line: int, reason: object) -> None:
+        """Raise `InputError` for a bad row, or report it if the user chose to go on."""
+        if not self.options.skip_bad_rows:
+            raise InputError(f"{self.name}, line {line}: {reason}. Mend it, or pass --skip-bad-rows")
+        log.warning("%s, line %d: %s; skipped", self.name, line, reason)
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.options.encoding:
+            return self.options.encoding
+        import chardet
+
+        found = chardet.detect(self.head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
+        if found and not found.lower().startswith("utf"):
+            log.warning("%s is not UTF-8: reading it as %s (--encoding overrides)", self.name, found)
+        return found or "utf-8"
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The whole lines among the first bytes, with their line ends."""
+        lines = self._decode(io.BytesIO(self.head), "replace").readlines()
+        if lines and "\0" in lines[0].strip("\0"):
+            raise InputError(
+                f"{self.name} is not a text file: unpack an archive, and save a spreadsheet as CSV"
+            )
+        return lines[:-1] if len(self.head) == HEAD_BYTES and len(lines) > 1 else lines
+
+    def blocks(self, *, lenient: bool = False) -> Iterator[tuple[int, str]]:
+        """Yield runs of whole lines, each with its first line's number.
+
+        Bytes that do not decode raise `InputError`, or if `lenient` are reported and read as U+FFFD.
+        """
+        number, reported = 1, False
+        text = self._decode(self.stream, "surrogateescape")
+        while self.sample and (block := text.read(_BLOCK_CHARACTERS)):
+            rest = text.readline(MAX_MESSAGE_BYTES)
+            if len(rest) == MAX_MESSAGE_BYTES:
+                raise InputError(f"{self.name}, line {number + block.count(chr(10))}: {TOO_LARGE}")
+            block += rest
+            if not block.isascii() and (stray := _UNDECODED.search(block)):
+                line = number + block.count("\n", 0, stray.start())
+                problem = f"{self.name}, line {line}: not valid {self.encoding}; --encoding names another"
+                if not lenient:
+                    raise InputError(problem)
+                if not reported:
+                    log.warning("%s. Such bytes are read as U+FFFD", problem)
+                block, reported = _UNDECODED.sub("\ufffd", block), True
+            yield number, block
+            number += block.count("\n")
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Yield each line's number and text, with its line end."""
+        for number, block in self.blocks():
+            yield from enumerate(io.StringIO(block, newline="\n"), number)
+
+    def _decode(self, stream: BinaryIO, errors: str) -> io.TextIOWrapper:
+        try:
+            return io.TextIOWrapper(stream, self.encoding, errors)
+        except LookupError:
+            raise InputError(f"unknown encoding {self.encoding!r}: try utf-8, utf-16 or cp1252") from None
+
+
+def _peek(stream: BinaryIO | gzip.GzipFile) -> tuple[bytes, BinaryIO]:
+    head = stream.read(HEAD_BYTES)
+    if len(head) < HEAD_BYTES:
+        return head, io.BytesIO(head)
+    return head, io.BufferedReader(_Rejoined(head, stream))
+
+
+class _Rejoined(io.RawIOBase):
+    """A pipe cannot seek back, so its head is put in front of it again."""
+
+    def __init__(self, head: bytes, rest: BinaryIO | gzip.GzipFile) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
