@@ -64,8 +64,9 @@ class ServiceSettings(
     worker: _Name | None = None
     start: Literal["earliest", "latest"] = Field(default="earliest", alias="from")
     accept_label_loss: bool = False
+    accept_input_loss: bool = False
     connect_seconds: _Seconds = 5
-    commit_seconds: Annotated[float, Field(ge=1, le=600)] = 60
+    commit_seconds: Annotated[float, Field(ge=1, le=600)] = 10
     # None: confluent-kafka if it is installed, else kafka-python.
     client: Literal["kafka-python", "confluent-kafka"] | None = None
     # Security and other client settings, as the user named them. Any value may be a secret: never show one.
