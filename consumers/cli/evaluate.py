@@ -1,0 +1,68 @@
+"""`stream-nb evaluate`: how well a model does on labelled files."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, BadParameter, Option
+
+from consumers.cli.reading import reader_flags
+from stream_nb.readers.options import ReadOptions
+
+_FULLY_LABELLED = 500
+
+
+@reader_flags
+def evaluate(
+    options: ReadOptions,
+    files: Annotated[list[str] | None, Argument(metavar="FILE...", help="Labelled messages.")] = None,
+    test: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Learn all of FILE..., then score this. Repeatable.")
+    ] = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="DIR", help="Start from this model, which is not changed.")
+    ] = None,
+    kind: Annotated[
+        Literal["text", "mail", "log"] | None, Option(help="Found from the files if not given.")
+    ] = None,
+    delay: Annotated[int, Option(min=0, metavar="N", help="Each label comes N messages late.")] = 0,
+    mistakes_only: Annotated[
+        bool, Option("--mistakes-only", help=f"After {_FULLY_LABELLED} messages, label only the mistakes.")
+    ] = False,
+    shuffle: Annotated[bool, Option("--shuffle", help="Mix the messages first, in memory.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", dir_okay=False, help="Write an HTML page of plots and mistakes.")
+    ] = None,
+) -> None:
+    """Measure accuracy: score each message and then learn it, or score a test file."""
+    files, test = files or [], test or []
+    if not (files or (test and model)):
+        raise BadParameter("give labelled files, or --model and --test")
+    if test and (delay or mistakes_only or shuffle):
+        raise BadParameter("--delay, --mistakes-only and --shuffle do not go with --test")
+    # The suffix keeps `--report *.csv` from overwriting a file of messages.
+    if report and not (report.suffix.lower() in (".html", ".htm") and report.parent.is_dir()):
+        raise BadParameter("--report takes a name that ends in .html, in a folder that exists")
+
+    import msgspec
+
+    from consumers.cli.evaluation_run import EvaluationRun
+    from consumers.cli.evaluation_text import as_text
+
+    run = EvaluationRun(options, model, kind, explain=report is not None)
+    if test:
+        method = run.against(files, test)
+    else:
+        method = run.along(files, delay, _FULLY_LABELLED if mistakes_only else None, shuffle)
+    summary = run.scorecard.summary()
+    print(msgspec.json.encode(summary).decode() if as_json else as_text(summary, method))
+    if report:
+        from stream_nb.evaluation.report import render_report
+
+        names = [Path(name).name or name for name in test or files]
+        subject = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+        page = render_report(run.scorecard, run.mistakes, subject, method, learned=not test)
+        # The page quotes messages, so it is for its owner only.
+        with open(report, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(page)

@@ -1,0 +1,98 @@
+"""Feeds files through a trial and into a scorecard."""
+
+import logging
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+
+from consumers.cli.reading import reading
+from stream_nb.errors import InputError
+from stream_nb.evaluation import Example, Outcome, Scorecard, predict_only, predict_then_learn
+from stream_nb.evaluation.mistakes import Mistake, keep_if_worst
+from stream_nb.labels import fold_label
+from stream_nb.model import StreamNB
+from stream_nb.readers.options import ReadOptions
+from stream_nb.settings import Kind, Label
+
+log = logging.getLogger(__name__)
+
+
+class EvaluationRun:
+    """`against` and `along` fill the scorecard, and return their method in words."""
+
+    def __init__(self, options: ReadOptions, saved: str | None, kind: Kind | None, *, explain: bool) -> None:
+        self.scorecard = Scorecard()
+        self.mistakes: list[Mistake] = []
+        self._options, self._kind, self._explain = options, kind, explain
+        # Files' labels are folded, but a model trained from Python may spell them otherwise.
+        self._spellings: dict[str | None, Label] = {}
+        self._start = "a saved model" if saved else "an empty model"
+        if saved:
+            self._model = StreamNB.load(saved, **({"kind": kind} if kind else {}))
+            self._kind = self._model.settings.kind
+            self._spellings = {fold_label(label): label for label in self._model.state().header.labels}
+
+    @cached_property
+    def _model(self) -> StreamNB:
+        """Made once the first file has shown its kind."""
+        return StreamNB(kind=self._kind)
+
+    def against(self, training: Sequence[str], test: Sequence[str]) -> str:
+        learned = 0
+        for examples in self._read(training) if training else ():
+            self._model.partial_fit([one.text for one in examples], [one.label for one in examples])
+            learned += len(examples)
+        for examples in self._read(test):
+            if missing := self._model.missing():
+                raise InputError(f"the model is not ready to be tested: {missing}")
+            self._record(predict_only(self._model, examples))
+        return f"Starting from {self._start}, {learned:,} messages were learned and then the test was scored."
+
+    def along(self, files: Sequence[str], delay: int, mistakes_only_after: int | None, shuffle: bool) -> str:
+        batches = self._read(files)
+        examples: Iterable[Example] = chain(next(batches), chain.from_iterable(batches))
+        if shuffle:
+            examples = list(examples)
+            random.Random(0).shuffle(examples)
+        examples = _warn_if_sorted(examples)
+        self._record(
+            predict_then_learn(self._model, examples, delay=delay, mistakes_only_after=mistakes_only_after)
+        )
+        method = f"Starting from {self._start}, each message was scored and then learned"
+        method += f", {delay:,} messages later" if delay else ""
+        method += ", in shuffled order." if shuffle else "."
+        if mistakes_only_after is not None:
+            method += f" After the first {mistakes_only_after:,}, only mistakes were learned."
+        return method
+
+    def _read(self, files: Sequence[str]) -> Iterator[list[Example]]:
+        empty = True
+        with reading(files, self._options, labels="required", kind=self._kind) as batches:
+            for batch in batches:
+                self._kind, empty = self._kind or batch.kind, False
+                rows = zip(batch.texts, batch.labels, batch.files, batch.lines, strict=True)
+                yield [
+                    Example(text, self._spellings.get(label, str(label)), f"{file}, line {line}")
+                    for text, label, file, line in rows
+                ]
+        if empty:
+            raise InputError(f"there is no labelled message in {', '.join(files)}")
+
+    def _record(self, outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
+            self.scorecard.add(outcome)
+            if self._explain:
+                keep_if_worst(self.mistakes, outcome, self._model)
+
+
+def _warn_if_sorted(examples: Iterable[Example]) -> Iterator[Example]:
+    messages, runs, previous, labels = 0, 0, None, set()
+    for example in examples:
+        messages += 1
+        runs += example.label != previous
+        previous = example.label
+        labels.add(previous)
+        yield example
+    if 1 < runs == len(labels) < messages:
+        log.warning("the messages are sorted by label, which no real stream is: add --shuffle")

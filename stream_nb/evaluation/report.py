@@ -1,0 +1,34 @@
+"""An evaluation as one HTML page that runs no script and fetches nothing."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from stream_nb.evaluation import charts, wording
+from stream_nb.evaluation.mistakes import Mistake
+from stream_nb.evaluation.scorecard import Scorecard
+
+
+def render_report(
+    scorecard: Scorecard, mistakes: Sequence[Mistake], subject: str, method: str, *, learned: bool
+) -> bytes:
+    """The page quotes the mistaken messages, so it is as sensitive as they are."""
+    summary, here = scorecard.summary(), files(__package__)
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"percent": wording.percent, "number": "{:,}".format}
+    page = environment.from_string((here / "report.html").read_text("utf-8")).render(
+        style=(here / "report.css").read_text("utf-8"),
+        subject=subject,
+        method=method,
+        learned=learned,
+        summary=summary,
+        wording=wording,
+        learning=charts.learning_chart(summary.learning_curve),
+        roc=charts.roc_chart(scorecard.rocs(), summary.messages),
+        reliability=charts.reliability_chart(summary.reliability),
+        mistakes=mistakes,
+    )
+    return page.encode(errors="backslashreplace")
