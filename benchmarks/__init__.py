@@ -1,0 +1,1 @@
+"""stream-nb beside its peers, in one run: `python -m benchmarks --help`."""
