@@ -1,5 +1,6 @@
 """The `stream-nb` command. Commands import heavy modules inside themselves, so that `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -8,6 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from consumers.cli import classify, explain, publish, snapshot, train
 from consumers.cli.terminal import harmless
 from stream_nb.errors import StreamNBError
 
@@ -60,7 +62,16 @@ def _describe() -> None:
     """A streaming Naive Bayes text classifier for Kafka topics and files. Start with: stream-nb demo"""
 
 
+app.command()(train.train)
+app.command()(classify.classify)
+app.command()(explain.explain)
+app.command()(publish.publish)
+app.add_typer(snapshot.app, name="snapshot")
+
+
 def main() -> None:
     # Used only while no command has set up logging of its own.
     logging.lastResort = _Notices(logging.WARNING)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="stream-nb")

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
     from stream_nb.readers.batch import Batch
     from stream_nb.settings import Kind
 
-Files = Annotated[list[str], Argument(metavar="FILE...", help="Files, folders, or - for standard input.")]
+Files = Annotated[list[str], Argument(metavar="FILE", help="Files, folders, or - for standard input.")]
 Model = Annotated[
     str, Option("--model", metavar="DIR", envvar="STREAM_NB_MODEL", help="The folder of snapshots.")
 ]
+
+Config = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings in TOML, as for run.")]
 
 _FLAGS = {
     "label": Annotated[str | None, Option("--label", metavar="LABEL", help="The label of every message.")],

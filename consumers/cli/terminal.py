@@ -1,5 +1,10 @@
 """Users' text on a terminal stays text."""
 
+import re
+
+_PREVIEW_CHARACTERS = 300
+_SUBJECT = re.compile(rb"^subject:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
+
 
 def harmless(text: str) -> str:
     r"""Spell out line ends, escape sequences, direction overrides and all else that does not print.
@@ -10,3 +15,28 @@ def harmless(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def fitted(text: str, width: int) -> str:
+    """Pad or cut to `width` columns of the terminal, where some characters take two."""
+    from rich.cells import cell_len, set_cell_size
+
+    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def preview(message: str | bytes) -> str:
+    r"""One harmless line to recognise a message by: a mail's subject, or the start of any other.
+
+    >>> preview(b"To: a@example.com\nSubject: =?utf-8?q?caf=C3=A9?=\n\nHello")
+    'café'
+    """
+    if isinstance(message, bytes):
+        message = _subject(message) or message[: 4 * _PREVIEW_CHARACTERS].decode(errors="replace")
+    return harmless(" ".join(message[:_PREVIEW_CHARACTERS].split()))
+
+
+def _subject(mail: bytes) -> str | None:
+    from email.policy import default
+
+    found = _SUBJECT.search(mail.partition(b"\n\n")[0])
+    return found and str(default.header_fetch_parse("subject", found[1][:1000].decode(errors="replace")))

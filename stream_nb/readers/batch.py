@@ -1,6 +1,7 @@
 """Messages as the readers hand them over: in columns, so that a batch goes to the model as it is."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from stream_nb.settings import Kind
 
@@ -10,7 +11,7 @@ BATCH_BYTES = 2 << 20
 
 @dataclass(slots=True)
 class Batch:
-    """The lists are of one length. Mail is bytes, all else is str. Labels are folded."""
+    """The lists are of one length. Mail is bytes, text is str. Labels are folded."""
 
     # What the first message's file looks like: the kind for a new model, unless the user names one.
     kind: Kind = "text"
@@ -20,9 +21,14 @@ class Batch:
     files: list[str] = field(default_factory=list)
     # Where each message starts in its file, counted from 1.
     lines: list[int] = field(default_factory=list)
+    # The other fields of a JSON record, if it has any.
+    extras: list[dict[str, Any] | None] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def place(self, index: int) -> str:
+        return f"{self.files[index]}, line {self.lines[index]}"
 
     def extend(self, other: "Batch") -> None:
         self.texts += other.texts
@@ -30,3 +36,4 @@ class Batch:
         self.ids += other.ids
         self.files += other.files
         self.lines += other.lines
+        self.extras += other.extras

@@ -86,11 +86,16 @@ def _named_header(records: Sequence[Record], options: ReadOptions) -> int | None
         hits, filled = len(known.intersection(names)), sum(map(bool, names))
         below = [row for _, row in records[index + 1 :] if row != cells]
         # In the row `ham,message` the second cell is a known name, but the first comes again below.
-        again = any(name and name == fold_name(cell) for row in below for name, cell in zip(names, row))  # noqa: B905
+        again = any(
+            name == fold_name(cell) not in ("", "spam")
+            for row in below
+            for name, cell in zip(names, row, strict=False)
+        )
         if hits > 1 or (hits and filled > widest_above and not again):
             return index
         widest_above = max(widest_above, filled)
-    return None
+    # One column of texts, whose commas make the rows look wider than their header.
+    return 0 if [fold_name(cell) in TEXT_NAMES for cell in records[0][1]] == [True] else None
 
 
 def _filled_width(cells: Sequence[str]) -> int:

@@ -75,9 +75,10 @@ class _Reader:
         if name == "-" or not Path(name).is_dir():
             yield from self._read_file(Member(name), format_of_argument, self._options.format)
             return
-        by_label = any(member.label for member in list_folder(name))
+        needs_labels = self._labels.startswith("required") and self._label is None
+        by_label = needs_labels and any(member.label for member in list_folder(name))
         for member in list_folder(name):
-            if by_label and not (member.label or self._label) and self._labels == "required":
+            if by_label and not member.label:
                 log.warning("%s: skipped, because it is in no label's folder", member.path)
             else:
                 format = "eml" if member.in_maildir else self._options.format

@@ -23,6 +23,7 @@ _FORMATS: dict[str, Format] = {
 }
 _INDEX_NAME = re.compile(r"\bindex(?:\.\w+)*$")
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_EVENT = re.compile(r'"text(?:_base64)?"\s*:')
 
 
 def format_of_argument(source: Source, kind: Kind | None) -> Format:
@@ -34,7 +35,7 @@ def format_of_argument(source: Source, kind: Kind | None) -> Format:
     columns_given = options.text_columns or options.label_column or options.header is not None
     if _JSON_OBJECT.match(first):
         # A JSON log line is a message as a whole; an event keeps its message in "text".
-        return "log" if kind == "log" and '"text"' not in first and not columns_given else "jsonl"
+        return "log" if kind == "log" and not _EVENT.search(first) and not columns_given else "jsonl"
     # An index makes us open other files, so a message that merely reads like one must not pass for it.
     if (source.needs_labels or _INDEX_NAME.search(source.name)) and looks_like_index(source):
         return "index"

@@ -12,6 +12,8 @@ from stream_nb.readers.rows import Row, gather
 from stream_nb.readers.source import Source
 
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
+# How an event carries a message that is not UTF-8.
+_BYTES = "text_base64"
 
 
 class _Fields(NamedTuple):
@@ -33,7 +35,7 @@ def _rows(source: Source) -> Iterator[Row]:
             # Files joined with `cat` keep their byte-order marks.
             record = _decode(line.removeprefix("\ufeff"))
             fields = fields or _choose_fields(source, record)
-            row = number, *_pick(record, fields)
+            row = _row(number, record, fields)
         except (msgspec.DecodeError, RecursionError) as error:
             if fields is None and (line.strip() in ("[", "{") or line.startswith("[{")):
                 raise InputError(
@@ -57,7 +59,7 @@ def _choose_fields(source: Source, record: dict[str, Any]) -> _Fields:
 
     texts = [spelling([name]) for name in options.text_columns or ()] or [spelling(TEXT_NAMES)]
     label = spelling([options.label_column] if options.label_column else LABEL_NAMES)
-    if not any(name in record for name in texts):
+    if not any(name in record for name in (*texts, _BYTES)):
         raise InputError(f"no field {texts[0]!r} among {', '.join(keys[:20])} (--text-column names another)")
     if source.needs_labels and label not in record:
         raise InputError(
@@ -66,13 +68,17 @@ def _choose_fields(source: Source, record: dict[str, Any]) -> _Fields:
     return _Fields(texts, label, spelling(ID_NAMES))
 
 
-def _pick(record: dict[str, Any], fields: _Fields) -> tuple[str, Any, str | None]:
-    parts = [part for name in fields.texts if (part := record.get(name)) is not None]
-    if not parts:
-        raise InputError(f"the field {fields.texts[0]!r} is missing")
+def _row(number: int, record: dict[str, Any], fields: _Fields) -> Row:
+    text = _take_text(record, fields.texts)
+    label, identifier = record.pop(fields.label, None), record.pop(fields.id, None)
+    return Row(number, text, label, None if identifier in (None, "") else str(identifier), record or None)
+
+
+def _take_text(record: dict[str, Any], names: list[str]) -> str | bytes:
+    parts = [part for name in names if (part := record.pop(name, None)) is not None]
+    if not (parts or _BYTES in record):
+        raise InputError(f"the field {names[0]!r} is missing")
     try:
-        text = "\n".join(parts)
-    except TypeError:
-        raise InputError(f"the field {' or '.join(map(repr, fields.texts))} is not a string") from None
-    identifier = record.get(fields.id)
-    return text, record.get(fields.label), None if identifier in (None, "") else str(identifier)
+        return "\n".join(parts) if parts else msgspec.convert(record.pop(_BYTES), bytes)
+    except (TypeError, msgspec.ValidationError):
+        raise InputError(f"the field {' or '.join(map(repr, names))} does not hold a text") from None

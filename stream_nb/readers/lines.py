@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from stream_nb.errors import InputError
 from stream_nb.readers.batch import Batch
-from stream_nb.readers.rows import gather
+from stream_nb.readers.rows import Row, gather
 from stream_nb.readers.source import MAX_MESSAGE_BYTES, TOO_LARGE, Source
 from stream_nb.readers.traces import MAY_CONTINUE, continues
 from stream_nb.settings import Kind
@@ -55,7 +55,7 @@ def read_whole(source: Source) -> Iterator[Batch]:
         size += len(block)
         if size > MAX_MESSAGE_BYTES:
             raise InputError(f"{source.name}: {TOO_LARGE}")
-    return gather(source, "text", [(1, "".join(blocks).removesuffix("\n"), None, None)])
+    return gather(source, "text", [Row(1, "".join(blocks).removesuffix("\n"))])
 
 
 def _batch(source: Source, kind: Kind, texts: list[str], lines: list[int]) -> Batch:
@@ -63,4 +63,5 @@ def _batch(source: Source, kind: Kind, texts: list[str], lines: list[int]) -> Ba
         lines = [line for line, text in zip(lines, texts, strict=True) if text.strip()]
         texts = list(filter(str.strip, texts))
     count = len(texts)
-    return Batch(kind, list(texts), [source.label] * count, [None] * count, [source.name] * count, lines)
+    labels, files = [source.label] * count, [source.name] * count
+    return Batch(kind, list(texts), labels, [None] * count, files, lines, [None] * count)

@@ -52,7 +52,7 @@ def read_eml(source: Source) -> Iterator[Batch]:
         return iter(())
     envelope = _FIRST_ENVELOPE.match(mail)
     mail = mail[envelope.end() :] if envelope else mail.removeprefix(codecs.BOM_UTF8)
-    return gather(source, "mail", [(1, _as_sent(mail), None, None)])
+    return gather(source, "mail", [Row(1, _as_sent(mail))])
 
 
 def read_mbox(source: Source) -> Iterator[Batch]:
@@ -71,13 +71,13 @@ def _split(source: Source) -> Iterator[Row]:
         searched, start = max(0, len(pending) - _ENVELOPE_BYTES), 0
         pending += block
         while envelope := _NEXT_ENVELOPE.search(pending, max(searched, start)):
-            yield line, _unescaped(bytes(pending[start : envelope.start()])), None, None
+            yield Row(line, _unescaped(bytes(pending[start : envelope.start()])))
             line += pending.count(b"\n", start, envelope.end())
             start = envelope.end()
         del pending[:start]
         if len(pending) > MAX_MESSAGE_BYTES:
             raise InputError(f"{source.name}, line {line}: {TOO_LARGE}")
-    yield line, _unescaped(bytes(pending)), None, None
+    yield Row(line, _unescaped(bytes(pending)))
 
 
 def _unescaped(mail: bytes) -> bytes:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 Format = Literal["jsonl", "csv", "tsv", "lines", "log", "eml", "mbox", "index", "whole"]
 # Whether a message with no label is a bad row, is passed on, or labels are not read at all.
-Labels = Literal["required", "optional", "ignored"]
+Labels = Literal["required", "required_or_retracted", "optional", "ignored"]
 
 
 class ReadOptions(NamedTuple):

@@ -19,6 +19,8 @@ _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 class Dialect(NamedTuple):
     separator: str
     quoted: bool
+    # Whether a space follows each separator, as in `spam, "Win"`.
+    spaced: bool
 
 
 def read_records(
@@ -44,7 +46,7 @@ def read_records(
                 delimiter=dialect.separator,
                 quoting=quoting,
                 strict=True,
-                skipinitialspace=dialect.quoted,
+                skipinitialspace=dialect.spaced,
             ):
                 number, first = taken[0]
                 taken.clear()
@@ -69,13 +71,19 @@ def find_dialect(lines: Sequence[str], separators: str) -> Dialect:
     """Choose the separator that splits the lines most evenly. The earlier in `separators` wins a tie."""
     if lines and (declared := _DECLARED.match(lines[0])):
         separators = declared[1]
-    dialects = [Dialect(separator, separator != "\t" or _quotes_pair_up(lines)) for separator in separators]
+    dialects = [_dialect(lines, separator) for separator in separators]
     return max(dialects, key=lambda dialect: _evenness(sample_records(lines, dialect)))
+
+
+def _dialect(lines: Sequence[str], separator: str) -> Dialect:
+    spaced = sum(line.partition(separator)[2].startswith(" ") for line in lines) > len(lines) / 2
+    spaced = spaced and any(f'{separator} "' in line for line in lines)
+    return Dialect(separator, separator != "\t" or _quotes_pair_up(lines), spaced)
 
 
 def _evenness(records: list[Record]) -> tuple[int, int]:
     widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
-    return widths.total(), max(widths.values(), default=0)
+    return max(widths.values(), default=0), widths.total()
 
 
 def _quotes_pair_up(lines: Sequence[str]) -> bool:

@@ -3,39 +3,53 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
+
 from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
 from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
 from stream_nb.readers.source import Source
 from stream_nb.settings import Kind
 
-# The line number, the text, the label as the file has it, and the id.
-Row = tuple[int, str | bytes, Any, str | None]
+
+class Row(msgspec.Struct, gc=False):
+    line: int
+    text: str | bytes
+    # As the file has it.
+    label: Any = None
+    id: str | None = None
+    extras: dict[str, Any] | None = None
 
 
 def gather(source: Source, kind: Kind, rows: Iterable[Row]) -> Iterator[Batch]:
-    batch, size, reads_labels = Batch(kind), 0, source.reads_labels
-    for line, text, own_label, identifier in rows:
-        label = source.label
-        if reads_labels and own_label not in (None, ""):
-            if isinstance(own_label, (list, dict)):
-                source.reject(line, "the label is not a single value")
-                continue
-            try:
-                label = fold_label(own_label)
-            except InputError as error:
-                source.reject(line, error)
-                continue
-        if label is None and source.needs_labels:
-            source.reject(line, "the label is missing")
+    batch, size = Batch(kind), 0
+    for row in rows:
+        try:
+            batch.labels.append(_label(source, row))
+        except InputError as error:
+            source.reject(row.line, error)
             continue
-        batch.texts.append(text)
-        batch.labels.append(label)
-        batch.ids.append(identifier)
+        batch.texts.append(row.text)
+        batch.ids.append(row.id)
         batch.files.append(source.name)
-        batch.lines.append(line)
-        size += len(text)
+        batch.lines.append(row.line)
+        batch.extras.append(row.extras)
+        size += len(row.text)
         if size >= BATCH_BYTES or len(batch.texts) >= BATCH_MESSAGES:
             yield batch
             batch, size = Batch(kind), 0
     yield batch
+
+
+def _label(source: Source, row: Row) -> str | None:
+    if row.extras and row.extras.get("retract") is True and source.reads_labels:
+        if source.labels == "required" or row.id is None:
+            raise InputError("a retraction needs an id, and is only for train and publish")
+        return None
+    if row.label not in (None, "") and source.reads_labels:
+        if isinstance(row.label, list | dict):
+            raise InputError("the label is not a single value")
+        return fold_label(row.label)
+    if source.needs_labels:
+        raise InputError("the label is missing")
+    return source.label

@@ -20,7 +20,7 @@ TOO_LARGE = f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MB"
 
 # What spreadsheets and editors save. Offered every encoding, a detector picks odd ones for short files.
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5"),
 )
@@ -45,7 +45,7 @@ class Source:
 
     @property
     def needs_labels(self) -> bool:
-        return self.labels == "required" and self.label is None
+        return self.labels.startswith("required") and self.label is None
 
     def reject(self, line: int, reason: object) -> None:
         """Raise `InputError` for a bad row, or report it if the user chose to go on."""
@@ -60,9 +60,11 @@ class Source:
         import chardet
 
         found = chardet.detect(self.head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-        if found and not found.lower().startswith("utf"):
+        if found is None or found == "ascii":
+            return "utf-8"
+        if not found.lower().startswith("utf"):
             log.warning("%s is not UTF-8: reading it as %s (--encoding overrides)", self.name, found)
-        return found or "utf-8"
+        return found
 
     @cached_property
     def sample(self) -> list[str]:

@@ -13,7 +13,8 @@ from stream_nb.readers.source import Source
 
 log = logging.getLogger(__name__)
 
-_SEPARATORS = "\t,;|"
+# The comma is last because it is the likeliest to stand in every text by chance.
+_SEPARATORS = "\t;|,"
 
 
 def looks_like_table(source: Source) -> bool:
@@ -37,7 +38,11 @@ def read_csv(source: Source) -> Iterator[Batch]:
 
 
 def read_tsv(source: Source) -> Iterator[Batch]:
-    return gather(source, "text", _rows(source, find_dialect(source.sample, "\t")))
+    # With no tab there is one column, unless labels must be in there too: then the name misleads.
+    misnamed = source.needs_labels and not any("\t" in line for line in source.sample)
+    return gather(
+        source, "text", _rows(source, find_dialect(source.sample, _SEPARATORS if misnamed else "\t"))
+    )
 
 
 def _columns(source: Source, dialect: Dialect) -> Columns:
@@ -75,13 +80,15 @@ def _rows(source: Source, dialect: Dialect) -> Iterator[Row]:
             cells[width - 1] = dialect.separator.join(cells[width - 1 :])
         identifier = cells[columns.id] if columns.id is not None and columns.id < len(cells) else None
         text = "\n".join([cells[column] for column in texts])
-        yield line, text, None if label is None else cells[label].strip(), identifier or None
+        yield Row(line, text, None if label is None else cells[label].strip(), identifier or None)
 
 
 def _label_column(source: Source, columns: Columns) -> int | None:
     if source.reads_labels and len(columns.labels) == 1 and (source.label is None or _given(source, columns)):
         if columns.labels[0] in columns.texts:
-            raise InputError(f"{source.name}: {_title(columns, columns.labels[0])} is both text and label")
+            raise InputError(
+                f"{source.name}: {_title(columns, columns.labels[0])} cannot be both the text and the label"
+            )
         return columns.labels[0]
     if not source.needs_labels:
         return None

@@ -1,0 +1,86 @@
+"""`stream-nb classify`: a prediction for each message in files."""
+
+import logging
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from consumers.cli.models import load_model
+from consumers.cli.reading import Config, Files, Model, reader_flags, reading
+from consumers.cli.terminal import fitted, harmless, preview
+from stream_nb.readers.options import ReadOptions
+
+if TYPE_CHECKING:
+    from stream_nb import StreamNB
+    from stream_nb.readers.batch import Batch
+    from stream_nb.results import Verdicts
+
+log = logging.getLogger(__name__)
+
+_Scored = Iterator[tuple["Batch", "Verdicts"]]
+_MAX_LABEL_WIDTH = 24
+_PLACE_WIDTH = 20
+
+
+class LineSource(msgspec.Struct, gc=False):
+    """Where a message starts."""
+
+    file: str
+    line: int
+
+
+@reader_flags
+def classify(files: Files, model: Model, options: ReadOptions, config: Config = None) -> None:
+    """Predict a label for each message in files.
+
+    Writes JSON Lines when piped, and a table on a terminal.
+    """
+    classifier = load_model(model, config)
+    if missing := classifier.missing():
+        log.warning("the model is not ready: %s", missing)
+    terminal = sys.stdout.isatty()
+    with reading(
+        files, options, labels="ignored", kind=classifier.settings.kind, bar=not terminal
+    ) as batches:
+        scored = _scored(classifier, batches)
+        if terminal:
+            _write_table(scored, classifier)
+        else:
+            _write_json(scored, classifier.version)
+
+
+def _scored(classifier: "StreamNB", batches: Iterator["Batch"]) -> _Scored:
+    return ((batch, classifier.verdicts(batch.texts)) for batch in batches)
+
+
+def _write_json(scored: _Scored, version: str) -> None:
+    from consumers.events.predictions import encode_lines, prediction_events
+
+    for batch, verdicts in scored:
+        sources = map(LineSource, batch.files, batch.lines)
+        sys.stdout.buffer.write(encode_lines(prediction_events(verdicts, version, batch.ids, sources)))
+
+
+def _write_table(scored: _Scored, classifier: "StreamNB") -> None:
+    label_width = min(_MAX_LABEL_WIDTH, max(len(str(label)) for label in ["label", *classifier.classes_]))
+    columns = shutil.get_terminal_size().columns
+
+    def write(label: str, status: str, probability: str, place: str, text: str) -> None:
+        if len(place) > _PLACE_WIDTH:
+            place = "…" + place[1 - _PLACE_WIDTH :]
+        cells = fitted(label, label_width), f"{status:9}{probability:>6}", fitted(place, _PLACE_WIDTH), text
+        print(fitted("  ".join(cells), columns).rstrip())
+
+    write("label", "status", "p", "where", "message")
+    for batch, verdicts in scored:
+        for index, prediction in enumerate(verdicts.predictions()):
+            write(
+                "-" if prediction.label is None else harmless(str(prediction.label)),
+                prediction.status,
+                "" if prediction.probability is None else f"{prediction.probability:.3f}",
+                harmless(batch.ids[index] or f"{batch.files[index]}:{batch.lines[index]}"),
+                preview(batch.texts[index]),
+            )

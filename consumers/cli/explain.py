@@ -1,0 +1,69 @@
+"""`stream-nb explain`: the tokens that decided a prediction."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from consumers.cli.models import load_model
+from consumers.cli.reading import Config, Model, reader_flags, reading
+from consumers.cli.terminal import harmless, preview
+from stream_nb.readers.options import ReadOptions
+from stream_nb.settings import Kind
+
+if TYPE_CHECKING:
+    from stream_nb.results import Explanation
+
+# A mistyped file name should be reported, and not explained as a message.
+_FILE_NAME = re.compile(r"-|[^\s:]*(?:/[^\s:]*|\.(?:eml|mbox|txt|log|csv|tsv|jsonl|gz))")
+_BAR_WIDTH = 20
+
+
+@reader_flags
+def explain(
+    messages: Annotated[
+        list[str],
+        Argument(metavar="TEXT|FILE", help="A message in quotes, a file, or - for standard input."),
+    ],
+    model: Model,
+    options: ReadOptions,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many tokens to show.")] = 10,
+    config: Config = None,
+) -> None:
+    """Show the tokens that decide a message's label.
+
+    Writes JSON Lines when piped, and a table on a terminal.
+    """
+    classifier = load_model(model, config)
+    for argument in messages:
+        for text in _texts(argument, options, classifier.settings.kind):
+            explanation = classifier.explain(text, top=top)
+            if sys.stdout.isatty():
+                print(f"{preview(text)}\n{describe(explanation)}\n")
+            else:
+                sys.stdout.buffer.write(msgspec.json.encode(explanation) + b"\n")
+
+
+def _texts(argument: str, options: ReadOptions, kind: Kind) -> Iterator[str | bytes]:
+    if not (_FILE_NAME.fullmatch(argument) or os.path.exists(argument)):  # noqa: PTH110 (never raises)
+        yield os.fsencode(argument).decode(errors="replace")
+        return
+    with reading([argument], options, labels="ignored", kind=kind, bar=False) as batches:
+        for batch in batches:
+            yield from batch.texts
+
+
+def describe(explanation: "Explanation") -> str:
+    label, against = harmless(str(explanation.label)), harmless(str(explanation.against))
+    parts = [(evidence.weight, harmless(evidence.token)) for evidence in explanation.tokens]
+    parts += [(explanation.rest, "(all other tokens)"), (explanation.prior, "(prior)")]
+    strongest = max(abs(weight) for weight, _ in parts) or 1
+    lines = [f"{label}, with probability {explanation.probability:.3f}. + speaks for it, - for {against}:"]
+    for weight, token in parts:
+        bar = ("+" if weight > 0 else "-") * round(_BAR_WIDTH * abs(weight) / strongest)
+        lines.append(f"  {weight:+8.3f}  {bar:{_BAR_WIDTH}}  {token}")
+    return "\n".join([*lines, f"  {explanation.score:+8.3f}  in all: the natural log of the odds"])

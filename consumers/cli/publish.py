@@ -1,0 +1,75 @@
+"""`stream-nb publish`: files to a topic, as events."""
+
+import sys
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Option
+
+from consumers.cli.reading import Config, Files, reader_flags, reading
+from consumers.cli.terminal import harmless
+from stream_nb.readers.options import ReadOptions
+from stream_nb.settings import Kind
+
+if TYPE_CHECKING:
+    from stream_nb.readers.batch import Batch
+
+
+class _Identified(msgspec.Struct):
+    id: str
+
+
+@reader_flags
+def publish(
+    files: Files,
+    to: Annotated[
+        str, Option("--to", "--topic", metavar="NAME", help="A topic, or without --bootstrap a file or -.")
+    ],
+    options: ReadOptions,
+    bootstrap: Annotated[str | None, Option(metavar="HOST:PORT", help="A Kafka broker.")] = None,
+    kind: Annotated[Kind | None, Option(help="What the files hold, where their names do not tell.")] = None,
+    config: Config = None,
+) -> None:
+    """Send the messages in files to a topic, as events.
+
+    Labels are sent where the files have them. If a file cannot be read, nothing is sent.
+    """
+    from consumers import routing
+    from consumers.configuration import load_settings
+    from consumers.transport import Outgoing
+    from stream_nb.readers.ids import with_ids
+
+    settings = load_settings(config, bootstrap=bootstrap, kind=kind)
+    labelled = 0
+    # Everything is read first, because a second try after a bad row would send the rows before it again.
+    with TemporaryFile() as spool:
+        with reading(files, options, labels="optional", kind=settings.classifier.get("kind")) as batches:
+            for batch in with_ids(map(_place_as_id_if_unlabelled, batches)):
+                spool.writelines(_events(batch))
+                labelled += len(batch) - batch.labels.count(None)
+        spool.seek(0)
+        decode = msgspec.json.Decoder(_Identified).decode
+        sent = routing.publish(
+            settings, to, (Outgoing(line[:-1], decode(line).id.encode()) for line in spool)
+        )
+    print(f"Published {sent:,} events to {harmless(to)}, {labelled:,} with a label.", file=sys.stderr)
+
+
+def _place_as_id_if_unlabelled(batch: "Batch") -> "Batch":
+    """A prediction repeats its input's id, which should lead back to the message."""
+    for index, label in enumerate(batch.labels):
+        if label is None and batch.ids[index] is None:
+            batch.ids[index] = f"{batch.files[index]}:{batch.lines[index]}"
+    return batch
+
+
+def _events(batch: "Batch") -> Iterator[bytes]:
+    from consumers.events.decoding import encode_event
+
+    for text, identifier, label, extras in zip(
+        batch.texts, batch.ids, batch.labels, batch.extras, strict=True
+    ):
+        event = encode_event(text, identifier, label)
+        yield (msgspec.json.encode(extras | msgspec.json.decode(event)) if extras else event) + b"\n"

@@ -1,0 +1,118 @@
+"""`stream-nb train`: learn from files."""
+
+import logging
+from collections import Counter
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+from typer import Option
+
+from consumers.cli.reading import Config, Files, Model, reader_flags, reading
+from consumers.cli.terminal import harmless
+from stream_nb.errors import InputError
+from stream_nb.readers.options import ReadOptions
+from stream_nb.settings import Kind
+
+if TYPE_CHECKING:
+    from consumers.settings import ServiceSettings
+    from stream_nb import StreamNB
+    from stream_nb.readers.batch import Batch
+
+log = logging.getLogger(__name__)
+
+_SHOWN_CLASSES = 20
+_DETAILS = ("timestamp", "automatic")
+
+
+@reader_flags
+def train(
+    files: Files,
+    model: Model,
+    options: ReadOptions,
+    kind: Annotated[
+        Kind | None, Option(help="For a new model. Found from the first file if not given.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Add labelled files to a model.
+
+    What was learned before is not counted again, and a message given a new label moves to it.
+    If a file cannot be read, the model stays as it was.
+    """
+    from consumers.configuration import load_settings
+    from stream_nb import StreamNB
+    from stream_nb.readers.ids import with_ids
+    from stream_nb.snapshots import SnapshotFolder
+
+    settings = load_settings(config, model=model, kind=kind)
+    folder = SnapshotFolder(model)
+    with folder.new_generation() as write:
+        state = folder.newest()
+        classifier = None if state is None else StreamNB.from_state(state, **settings.classifier)
+        del state
+        before = _examples(classifier) if classifier else Counter()
+        kind = classifier.settings.kind if classifier else settings.classifier.get("kind")
+        with reading(files, options, labels="required_or_retracted", kind=kind) as batches:
+            first = next(batches, None)
+            if first is None:
+                raise InputError(f"no messages in {', '.join(files[:3])}: nothing was learned")
+            classifier = classifier or StreamNB(**{"kind": first.kind} | settings.classifier)
+            if first.kind == "mail" != classifier.settings.kind:
+                log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
+            read = sum(_learn(classifier, batch, settings) for batch in with_ids(chain([first], batches)))
+        snapshot = write(classifier.state())
+    _summarise(classifier, read, before)
+    print(f"Saved {harmless(str(snapshot))}")
+
+
+def _learn(classifier: "StreamNB", batch: "Batch", settings: "ServiceSettings") -> int:
+    if settings.allowed_labels and (unknown := set(batch.labels) - {None, *settings.allowed_labels}):
+        index = min(map(batch.labels.index, unknown))
+        raise InputError(f"{batch.place(index)}: the label {batch.labels[index]!r} is not in allowed_labels")
+    detailed = any(extras and not extras.keys().isdisjoint(_DETAILS) for extras in batch.extras)
+    details = _event_details(batch) if detailed else {}
+    try:
+        classifier.partial_fit(batch.texts, batch.labels, ids=batch.ids, **details)
+    except InputError as error:
+        raise InputError(f"{batch.place(0)} or after: {error}. Nothing was saved") from None
+    return len(batch)
+
+
+def _event_details(batch: "Batch") -> dict[str, list[Any]]:
+    """Let a file of label events settle its conflicts as the service would."""
+    from consumers.events.decoding import LabelDecoder
+    from consumers.settings import ServiceSettings
+    from consumers.transport import FileSource, Record
+
+    records = []
+    for index, extras in enumerate(batch.extras):
+        details = {name: (extras or {}).get(name) for name in _DETAILS}
+        records.append(
+            Record(msgspec.json.encode(details | {"text": "", "label": "-"}), FileSource("", index))
+        )
+    events, _, rejections = LabelDecoder(ServiceSettings()).decode(records)
+    if rejections:
+        raise InputError(f"{batch.place(rejections[0].record.source.offset)}: {rejections[0].reason}")
+    return {
+        "timestamps": [event.timestamp for event in events],
+        "automatic": [bool(event.automatic) for event in events],
+    }
+
+
+def _examples(classifier: "StreamNB") -> Counter[Any]:
+    return Counter(dict(zip(classifier.classes_.tolist(), classifier.class_count_.tolist(), strict=True)))
+
+
+def _summarise(classifier: "StreamNB", read: int, before: Counter[Any]) -> None:
+    after = _examples(classifier)
+    print(f"Read {read:,} message{'s' * (read != 1)}. The {classifier.settings.kind} model now holds:")
+    changed_first = sorted(after | before, key=lambda label: (after[label] == before[label], str(label)))
+    for label in changed_first[:_SHOWN_CLASSES]:
+        print(f"  {after[label]:>11,.0f}  {harmless(str(label))} ({after[label] - before[label]:+,.0f})")
+    if len(changed_first) > _SHOWN_CLASSES:
+        print(f"  and {len(changed_first) - _SHOWN_CLASSES:,} more classes")
+    if (known := read - round(after.total() - before.total())) > 0:
+        print(f"{known:,} had been learned before: each counts once, under its latest label.")
+    if missing := classifier.missing():
+        print(f"Not ready to classify yet: {harmless(missing)}")

@@ -1,0 +1,52 @@
+import pytest
+
+from stream_nb.errors import InputError
+
+EVENTS = '{"id": 1, "text": "café", "label": "Ham"}\n\n{"text": "a\u2028b", "label": 1, "host": "x"}'
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_events_are_read_with_ids_lines_and_other_fields(read, write, name, encoding):
+    batch = read(write(name, EVENTS.replace("\n", "\r\n").encode(encoding)))
+    assert (batch.texts, batch.labels) == (["café", "a\u2028b"], ["ham", "1"])
+    assert (batch.ids, batch.lines, batch.extras) == (["1", None], [1, 3], [None, {"host": "x"}])
+
+
+def test_fields_are_found_or_named(read, write):
+    path = write("a.jsonl", '{"Message": "hi", "category": "a", "title": "T", "team": "b"}\n')
+    assert (read(path).texts, read(path).labels) == (["hi"], ["a"])
+    named = read(path, text_columns=["title", "message"], label_column="team")
+    assert (named.texts, named.labels) == (["T\nhi"], ["b"])
+
+
+def test_bytes_come_back_from_base64(read, write):
+    assert read(write("a.jsonl", '{"text_base64": "/2hp", "label": "a"}')).texts == [b"\xffhi"]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ('{"text": "cut', "not a JSON object"),
+        ("[1]", "not a JSON object"),
+        ('{"text": ' + "[" * 100_000, "not a JSON object"),
+        ('{"message": "x", "label": "a"}', "the field 'text' is missing"),
+        ('{"text": 5, "label": "a"}', "the field 'text' does not hold a text"),
+        ('{"text": "x"}', "the label is missing"),
+        ('{"text": "x", "label": ["a"]}', "the label is not a single value"),
+        ('{"text": "x", "retract": true}', "a retraction needs an id"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_line_is_reported_with_its_number(read, write, caplog, line, reason):
+    good = '{"text": "x", "label": "a"}\n'
+    path = write("a.jsonl", f"{good}{line}\n{good}")
+    with pytest.raises(InputError, match=f"line 2: {reason}"):
+        read(path)
+    assert read(path, skip_bad_rows=True).lines == [1, 3]
+    assert f"line 2: {reason}" in caplog.text
+
+
+def test_one_json_document_is_refused_with_a_remedy(read, write):
+    with pytest.raises(InputError, match="jq -c"):
+        read(write("a.json", '[\n {"text": "x", "label": "a"}\n]'))

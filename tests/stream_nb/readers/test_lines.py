@@ -1,0 +1,84 @@
+import pytest
+
+from stream_nb.errors import InputError
+from stream_nb.readers import source
+from stream_nb.readers.lines import MAX_EVENT_LINES
+
+PYTHON = """\
+2027-01-02 10:00:00 ERROR charge failed
+Traceback (most recent call last):
+  File "pay.py", line 3, in charge
+    card["cvc"]
+    ~~~~^^^^^^^
+KeyError: 'cvc'
+
+During handling of the above exception, another exception occurred:
+
+Traceback (most recent call last):
+  File "pay.py", line 5, in charge
+shop.errors.Declined: no code"""
+JAVA = """\
+2027-01-02 10:00:01 ERROR request failed
+java.lang.IllegalStateException: closed
+\tat shop.Cart.add(Cart.java:10)
+Caused by: java.io.IOException
+    at shop.Disk.read(Disk.java:4)
+\t... 3 more"""
+EVENTS = [
+    "INFO start",
+    PYTHON,
+    "INFO: next",
+    JAVA,
+    "ValueError: an event of its own",
+    "a",
+    "b",
+    "c",
+    "d",
+    JAVA,
+]
+
+
+@pytest.mark.parametrize("block", [1, 7, 50, 200, 10_000])
+def test_a_stack_trace_joins_the_line_before_it_wherever_blocks_end(read, write, monkeypatch, block):
+    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", block)
+    batch = read(write("app.log.1", "\n" + "\r\n".join(EVENTS) + "\n\n"), labels="ignored")
+    assert (batch.kind, batch.texts) == ("log", EVENTS)
+    assert batch.lines == [2, 3, 15, 16, 22, 23, 24, 25, 26, 27]
+
+
+def test_the_model_s_kind_says_whether_lines_are_a_log(read, write):
+    path = write("out.txt", JAVA)
+    assert read(path, labels="ignored", kind="log").texts == [JAVA]
+    assert read(path, labels="ignored").texts == JAVA.split("\n")
+
+
+def test_a_json_log_line_is_a_message_as_a_whole(read, write):
+    line = '{"level": "error", "message": "disk full"}'
+    assert read(write("out", line), labels="ignored", kind="log").texts == [line]
+
+
+def test_an_endless_trace_is_cut_into_events_and_loses_no_line(read, write):
+    batch = read(write("a.log", "  indented\n" * (2 * MAX_EVENT_LINES + 1)), labels="ignored")
+    assert [text.count("indented") for text in batch.texts] == [MAX_EVENT_LINES, MAX_EVENT_LINES, 1]
+
+
+def test_prose_with_commas_stays_whole_and_blank_lines_are_no_messages(read, write):
+    batch = read(write("a.txt", "Hi, you\n\n \nHi, there\nHi, all"), label="ham")
+    assert (batch.texts, batch.lines) == (["Hi, you", "Hi, there", "Hi, all"], [1, 4, 5])
+
+
+def test_colour_codes_and_a_late_stray_byte_do_not_stop_a_log(read, write, caplog):
+    batch = read(write("a.log", b"\x1b[31mred\x1b[0m\n" * 30_000 + b"caf\xc3\xa9 \xff\n"), labels="ignored")
+    assert batch.texts[-2:] == ["\x1b[31mred\x1b[0m", "café \ufffd"]
+    assert "line 30001: not valid utf-8" in caplog.text
+
+
+def test_lines_need_a_label_to_be_learned(read, write):
+    with pytest.raises(InputError, match=r"a\.txt has no labels: give --label"):
+        read(write("a.txt", "one line\nanother line\n"))
+
+
+def test_a_line_past_the_limit_is_refused(read, write, monkeypatch):
+    monkeypatch.setattr(source, "MAX_MESSAGE_BYTES", 1000)
+    with pytest.raises(InputError, match="line 2: the message is larger"):
+        read(write("a.log", "short\n" + "x" * 300_000), labels="ignored")

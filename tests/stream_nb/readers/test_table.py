@@ -1,0 +1,177 @@
+import csv
+import gzip
+import io
+import json
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from stream_nb.errors import InputError
+
+ROWS = [
+    ("ham", "See you at the café, around noon"),
+    ("spam", "WIN £1000 now; call 0906"),
+    ("ham", 'She said "fine" and left'),
+    ("spam", "Free entry, reply YES"),
+    ("ham", "Running late\nstart without me"),
+    ("ham", "message"),
+]
+
+
+def table(header=("label", "text"), rows=ROWS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows([header, *rows] if header else rows)
+    return text.getvalue()
+
+
+def pairs(batch):
+    return list(zip(batch.labels, batch.texts, strict=True))
+
+
+FORMS = {
+    "clean": table(),
+    "no header": table(None),
+    "unknown names": table(("Kategorie", "Nachricht")),
+    "names in capitals": table((" Label ", "TEXT")),
+    "text first": table(("text", "spam"), [row[::-1] for row in ROWS]),
+    "text first, no header": table(None, [row[::-1] for row in ROWS]),
+    "row numbers": table(("", "label", "text"), [(n, *row) for n, row in enumerate(ROWS)]),
+    "byte-order mark": table().encode("utf-8-sig"),
+    "UTF-16 with tabs": table(delimiter="\t").encode("utf-16"),
+    "Windows-1252": table().encode("cp1252"),
+    "semicolons": table(delimiter=";"),
+    "semicolons, no header": table(None, delimiter=";"),
+    "declared separator": "sep=|\n" + table(delimiter="|"),
+    "all quoted": table(quoting=csv.QUOTE_ALL),
+    "spaces after commas": table(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "CRLF": table().replace("\n", "\r\n"),
+    "CR": table().replace("\n", "\r"),
+    "title rows": "Messages for review,\nExported,2 January\n,\n" + table(),
+    "title, no header": "Messages for review\n\n" + table(None),
+    "blank rows": table().replace("\nspam", "\n\n,\nspam") + "\n\n",
+    "empty columns": table(("label", "text", "", ""), [(*row, "", "") for row in ROWS]),
+    "two exports joined": table(rows=ROWS[:3]) + table(rows=ROWS[3:]),
+    "gzip": gzip.compress(table().encode()),
+}
+
+
+@pytest.mark.parametrize("name", ["messages.csv", "messages"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_reads_the_same_however_it_was_saved(read, write, form, name):
+    assert pairs(read(write(name, FORMS[form]))) == ROWS
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.text('ab ,;|"\n\té'), min_size=1), st.sampled_from(",;\t"))
+def test_any_text_that_a_spreadsheet_quotes_comes_back(read, write, texts, separator):
+    rows = [("ham", f"x{text}") for text in texts]
+    assert pairs(read(write("a.csv", table(rows=rows, delimiter=separator)))) == rows
+
+
+def test_quotes_are_text_in_a_tsv_that_does_not_pair_them(read, write):
+    texts = ['"Call me"', '"Never closed', "plain", '"Hi" she said']
+    assert read(write("a.tsv", "".join(f"ham\t{text}\n" for text in texts))).texts == texts
+
+
+def test_a_stray_quote_deep_in_a_tsv_swallows_no_rows(read, write):
+    batch = read(write("a.tsv", "ham\tsome ordinary text\n" * 20_000 + 'spam\t"open\nham\tlast\n'))
+    assert pairs(batch)[-2:] == [("spam", '"open'), ("ham", "last")]
+    assert batch.lines[-1] == len(batch) == 20_002
+
+
+def test_text_that_spills_into_stray_columns_is_joined_again(read, write):
+    batch = read(write("a.csv", "label,text,,\nham,one, two,three\nspam,four,,\n"))
+    assert batch.texts == ["one, two,three", "four"]
+
+
+def test_one_column_keeps_its_unquoted_commas(read, write):
+    batch = read(write("a.csv", "text\nHi, you\nWell, no\nYes, sure\n"), labels="ignored")
+    assert batch.texts == ["Hi, you", "Well, no", "Yes, sure"]
+
+
+def test_a_first_row_with_a_rare_label_is_no_header(read, write):
+    assert len(read(write("a.csv", "spam,Win a prize now!\nham,hello there\nham,see you\nham,fine\n"))) == 4
+
+
+def test_columns_can_be_named_or_numbered(read, write):
+    path = write(
+        "a.csv", "id,subject,body,team,urgent\n7,Down,The site is down,ops,yes\n8,Hi,Thanks,sales,no\n"
+    )
+    batch = read(path, text_columns=["Subject", "3"], label_column="team")
+    assert pairs(batch) == [("ops", "Down\nThe site is down"), ("sales", "Hi\nThanks")]
+    assert batch.ids == ["7", "8"]
+    with pytest.raises(InputError, match=r"could be column 2 \(subject\) or column 4"):
+        read(path)
+    with pytest.raises(InputError, match="no column 'tem': the columns are id, subject"):
+        read(path, label_column="tem")
+
+
+def test_the_header_can_be_stated(read, write):
+    path = write("a.csv", "label,text\nham,hello there\n")
+    assert read(path, header=False).labels == ["label", "ham"]
+    assert read(write("b.csv", "Who is it?,What was said?\nham,hello there\n"), header=True).labels == ["ham"]
+
+
+def test_a_label_for_the_whole_file_replaces_the_column(read, write):
+    assert pairs(read(write("a.csv", table()), label=" Junk")) == [("junk", text) for _, text in ROWS]
+
+
+def test_case_and_spaces_make_no_new_label(read, write):
+    assert read(write("a.csv", "label,text\nspam,a\nSpam,b\nSPAM ,c\n")).labels == ["spam"] * 3
+
+
+def test_a_column_that_never_repeats_is_not_taken_for_labels(read, write):
+    rows = [(f"user{n}", f"the message number {n}") for n in range(50)]
+    with pytest.raises(InputError, match="no column holds a few repeating values"):
+        read(write("a.csv", table(None, rows)))
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("no label here", "the row has 1 of the table's 2 columns"),
+        ("hello,", "the label is missing"),
+        ('"never closed,ham', "the quotes do not pair up"),
+        ("too,many,ham", "the row has 3 columns and the table 2"),
+        ("x," + "y" * 300, "the label is longer"),
+    ],
+)
+def test_a_bad_row_is_reported_with_its_line(read, write, caplog, row, reason):
+    path = write("a.csv", f'text,label\n"two\nlines",ham\n\n{row}\nlast,spam\n')
+    with pytest.raises(InputError, match=f"a.csv, line 5: {reason}"):
+        read(path)
+    assert read(path, skip_bad_rows=True).texts == ["two\nlines", "last"]
+    assert f"line 5: {reason}" in caplog.text
+
+
+def test_a_skipped_title_and_every_guess_are_reported(read, write, caplog):
+    read(write("a.csv", "Export\n" + table(("a", "b"))))
+    assert "line 1: skipped as a title" in caplog.text
+    assert "taking line 2 as the header, column 2 (b) as the text, column 1 (a) as the label" in caplog.text
+
+
+def test_a_late_byte_of_another_encoding_is_reported_and_not_garbled(read, write):
+    path = write(
+        "a.csv", ("label,text\n" + "ham,some ordinary text\n" * 20_000 + "spam,£5\n").encode("cp1252")
+    )
+    with pytest.raises(InputError, match="line 20002: not valid utf-8; --encoding"):
+        read(path)
+    assert read(path, encoding="cp1252").texts[-1] == "£5"
+
+
+def test_the_sms_collection_is_read_exactly(read, corpora):
+    with gzip.open(corpora / "sms.jsonl.gz") as lines:
+        expected = [(event["label"], event["text"]) for event in map(json.loads, lines)]
+    found = pairs(read(corpora / "sms" / "SMSSpamCollection.gz"))
+    assert [(label, text.strip()) for label, text in found] == expected
+
+
+def test_the_sms_spreadsheet_loses_no_word(read, corpora):
+    path = corpora / "sms" / "spam.csv.gz"
+    batch, words = read(path), re.compile(r"[\w£]+").findall
+    assert Counter(batch.labels) == {"ham": 4825, "spam": 747}
+    whole = gzip.decompress(path.read_bytes()).decode("cp1252")
+    assert [word for pair in pairs(batch) for word in words(" ".join(pair))] == words(whole)[2:]
