@@ -38,12 +38,12 @@ def load_settings(config: Path | None = None, **flags: Any) -> ServiceSettings:
     given |= {aliases.get(name) or name: value for name, value in flags.items() if value is not None}
     classifier = {name: given.pop(name) for name in _MODEL_NAMES if name in given}
     try:
-        return ServiceSettings(**{"kafka": kafka} | given, classifier=classifier)
+        return ServiceSettings.model_validate({"kafka": kafka, **given, "classifier": classifier})
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ")
         if place := first["loc"]:
-            if place[0] in ("kafka", "schema_registry"):
+            if place[0] in ("kafka", "schema_registry", "model"):
                 reason = f"bad setting {'.'.join(map(str, place[:2]))}: {reason}"
             else:
                 reason = f"bad setting {place[0]} = {first['input']!r}: {reason}"

@@ -87,7 +87,7 @@ class ServiceSettings(
     @field_validator("allowed_labels")
     @classmethod
     def _fold_allowed(cls, labels: list[Label] | None) -> list[str] | None:
-        return labels and [fold_label(label) for label in labels]
+        return None if labels is None else [fold_label(label) for label in labels]
 
     @field_validator("routes")
     @classmethod
@@ -118,6 +118,8 @@ class ServiceSettings(
                 raise ValueError(f"{roles[name]} and {role} are both {name!r}: give each a name of its own")
         if self.labels == "-" and "-" in self.inputs:
             raise ValueError("labels and input cannot both come from standard input")
+        if not self.bootstrap and (self.label_format != "json" or self.input_format == "registry"):
+            raise ValueError("raw labels and the registry format need Kafka: give --bootstrap")
         if "registry" in (self.input_format, self.label_format) and not self.schema_registry:
             raise ValueError('the format "registry" needs schema_registry, the address of the registry')
         return self
@@ -128,12 +130,16 @@ class ServiceSettings(
         return list(dict.fromkeys([self.output, *self.routes.values()])) if self.output else []
 
     @property
+    def local_folder(self) -> Path:
+        """Where files go that have no output file to stand beside."""
+        return Path(self.model if self.model and "://" not in self.model else ".")
+
+    @property
     def dead_letter_name(self) -> str:
         """The topic or file for dead letters. Beside `-` there is no name to extend, so `model` holds it."""
         if self.dead_letters:
             return self.dead_letters
         beside = self.output or self.labels
-        if beside in (None, "-"):
-            local = self.model if self.model and "://" not in self.model else "."
-            return str(Path(local, "dead-letters.jsonl"))
+        if beside is None or beside == "-" or beside.startswith(("/dev/std", "/dev/null", "/dev/fd/")):
+            return str(self.local_folder / "dead-letters.jsonl")
         return f"{beside}.dead-letters"

@@ -17,7 +17,7 @@ Every method is called from the service's one loop thread. A failure that the tr
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 
@@ -104,6 +104,13 @@ class LabelSource(Protocol):
 
     def reject(self, dead_letters: Sequence[Outgoing]) -> None:
         """Write dead letters for bad labels, blocking until they are durable. A replay may repeat them."""
+
+
+@runtime_checkable
+class Ending(Protocol):
+    """A label source that can come to an end, as a pipe does. A worker that only learns then stops."""
+
+    def ended(self) -> bool: ...
 
 
 class InputSource(Protocol):

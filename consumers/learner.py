@@ -1,0 +1,115 @@
+"""Learn from the label stream, keeping the model's counts and its label positions in step."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from consumers.bad_records import BadRecords
+from consumers.counters import Counters
+from consumers.events.dead_letters import Rejection
+from consumers.events.decoding import LabelDecoder, LabelEvent
+from consumers.settings import ServiceSettings
+from consumers.transport import Ending, LabelSource, Record, TopicSource
+from stream_nb.errors import InputError
+from stream_nb.labels import fold_label
+from stream_nb.settings import Label
+from stream_nb.state import Position, Progress
+
+if TYPE_CHECKING:
+    from stream_nb import StreamNB
+
+_Lesson = tuple[LabelEvent, Record, tuple[int, int]]
+
+
+class Learner:
+    def __init__(
+        self, source: LabelSource, model: "StreamNB", settings: ServiceSettings, counters: Counters
+    ) -> None:
+        self.source, self._counters = source, counters
+        self._decoder = LabelDecoder(settings)
+        self._bad = BadRecords("labels", settings, counters)
+        # False from the first count of a batch until its positions are stored: no snapshot may be taken then.
+        self.in_step = True
+        self.adopt(model)
+
+    def adopt(self, model: "StreamNB") -> None:
+        """Learn into `model` from now on, from its own positions."""
+        self.source.seek(model.progress.positions)
+        self.model = model
+        # A model trained in Python may call a class "Spam" or 1, where events fold to "spam" and "1".
+        self._classes: dict[Label | None, Label] = {}
+        classes = model.classes_.tolist()
+        for label in classes:
+            with suppress(InputError):
+                if (folded := fold_label(label)) not in classes:
+                    self._classes[folded] = label
+
+    @property
+    def ended(self) -> bool:
+        """Whether the labels came through a pipe that has closed."""
+        return isinstance(self.source, Ending) and self.source.ended()
+
+    def step(self, timeout: float) -> bool:
+        """Learn one batch, waiting up to `timeout` seconds for it. Return whether there was one."""
+        records = self.source.poll(timeout)
+        if not records:
+            return False
+        before = self.model.progress
+        events, kept, rejections = self._decoder.decode(records)
+        on_kafka = isinstance(records[0].source, TopicSource)
+        # A file's offsets start again when it is rotated, so its labels are numbered instead.
+        places = [
+            (source.partition, source.offset)
+            if isinstance(source := record.source, TopicSource)
+            else (0, number)
+            for number, record in enumerate(kept, before.consumed)
+        ]
+        self.in_step = not events
+        refused = self._learn(list(zip(events, kept, places, strict=True)))
+        rejections += refused
+        if letters := self._bad.letters(len(events) - len(refused), rejections):
+            self.source.reject(letters)
+            self._bad.written(rejections)
+        positions = self.source.positions()
+        advance = _advance(before.positions, positions) if on_kafka else len(records)
+        self.model.progress = Progress(before.generation, before.consumed + advance, positions)
+        self.in_step = True
+        self._counters.labels += len(events) - len(refused)
+        if len(events) > len(refused):
+            self._counters.labelled_at = time.time()
+        return True
+
+    def _learn(self, lessons: Sequence[_Lesson]) -> list[Rejection]:
+        """Learn in order, and return those that the model refuses, found by halving the batch."""
+        if not lessons:
+            return []
+        events, _, places = zip(*lessons, strict=True)
+        try:
+            self.model.partial_fit(
+                [event.text for event in events],
+                [self._classes.get(event.label, event.label) for event in events],
+                ids=[event.id for event in events],
+                timestamps=[event.timestamp for event in events],
+                automatic=[bool(event.automatic) for event in events],
+                places=places,
+            )
+        except InputError as error:
+            if len(lessons) == 1:
+                return [Rejection(lessons[0][1], "refused", self._reason(events[0], error))]
+            middle = len(lessons) // 2
+            return self._learn(lessons[:middle]) + self._learn(lessons[middle:])
+        return []
+
+    def _reason(self, event: LabelEvent, error: InputError) -> str:
+        # Reasons are logged, and a label that is refused may well be a message's text.
+        return str(error).replace(repr(event.label), "(not shown)")
+
+
+def _advance(before: Mapping[str, Position], after: Mapping[str, Position]) -> int:
+    total = 0
+    for name, position in after.items():
+        old = before.get(name)
+        continued = old is not None and old.identity == position.identity and old.offset <= position.offset
+        total += position.offset - (old.offset if old and continued else 0)
+    return total

@@ -1,0 +1,56 @@
+"""Answer every input record with one prediction or one dead letter."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from consumers.bad_records import BadRecords
+from consumers.counters import Counters
+from consumers.events.decoding import InputDecoder
+from consumers.events.predictions import encode_lines, prediction_events
+from consumers.settings import ServiceSettings
+from consumers.transport import InputSource, Outgoing, Record
+from stream_nb.errors import InputError
+from stream_nb.labels import fold_label
+from stream_nb.settings import Label
+
+if TYPE_CHECKING:
+    from stream_nb import StreamNB
+
+
+class Scorer:
+    def __init__(self, source: InputSource, settings: ServiceSettings, counters: Counters) -> None:
+        self.source, self._settings, self._counters = source, settings, counters
+        self._decoder = InputDecoder(settings)
+        self._bad = BadRecords("input", settings, counters)
+
+    def answer(self, records: Sequence[Record], model: "StreamNB") -> None:
+        """Score the batch that was last polled, and commit it."""
+        events, kept, rejections = self._decoder.decode(records)
+        letters = self._bad.letters(len(events), rejections)
+        predictions = prediction_events(
+            model.verdicts([event.text for event in events]),
+            model.version,
+            [event.id for event in events],
+            [record.source for record in kept],
+            [event.fields for event in events] if self._settings.carry else None,
+        )
+        outcomes: list[tuple[Label | None, str]] = [(each.label, each.status) for each in predictions]
+        tally = Counter(outcomes)
+        values, keys = encode_lines(predictions).split(b"\n"), [record.key for record in kept]
+        routes = {outcome: self._route(*outcome) for outcome in tally}
+        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes)))
+        if self.source.commit(outgoing, letters):
+            self._counters.predictions = self._counters.predictions + tally
+            self._bad.written(rejections)
+
+    def _route(self, label: Label | None, status: str) -> str | None:
+        """A route for a doubt outranks one for the label, which outranks one for `sure`."""
+        routes = self._settings.routes
+        if status != "sure" and status in routes:
+            return routes[status]
+        with suppress(InputError):
+            if label is not None and fold_label(label) in routes:
+                return routes[fold_label(label)]
+        return routes.get(status)

@@ -1,0 +1,201 @@
+"""The loop behind `stream-nb run`: learn a batch of labels, score a batch of input, and again."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
+
+from consumers.counters import Counters
+from consumers.learner import Learner
+from consumers.logs import StatusReport
+from consumers.routing import open_transport
+from consumers.scorer import Scorer
+from consumers.settings import ServiceSettings
+from consumers.snapshotter import SnapshotWatcher, SnapshotWriter
+from consumers.transport import Record, Transport
+from stream_nb.errors import SettingsError, SnapshotError, StreamNBError
+from stream_nb.settings import check_settings
+from stream_nb.snapshots import SnapshotFolder
+from stream_nb.state import ModelState
+
+if TYPE_CHECKING:
+    from stream_nb import StreamNB
+
+log = logging.getLogger(__name__)
+
+# The longest that an idle loop waits on one stream before it looks at the other.
+_WAIT_SECONDS = 0.05
+
+
+def run_service(settings: ServiceSettings, stop: threading.Event | None = None) -> "Service":
+    """Run until idle, `stop`, or (in the main thread) Ctrl-C or SIGTERM. Raises `StreamNBError`."""
+    service = Service(settings, stop)
+    service.run()
+    return service
+
+
+class Service:
+    """One worker. Other threads may read `model`, `ready` and `counters`, and set `stop`."""
+
+    def __init__(self, settings: ServiceSettings, stop: threading.Event | None = None) -> None:
+        if not settings.model:
+            raise SettingsError("--model is missing: name a folder for the snapshots")
+        if not (settings.labels or settings.inputs):
+            raise SettingsError(
+                "there is nothing to do: give --labels, or --input and --output, or all three"
+            )
+        check_settings(settings.classifier)
+        self.settings = settings
+        self.stop = stop or threading.Event()
+        self.counters = Counters()
+        # The model that scores. None until it has caught up with the labels, or a snapshot has appeared.
+        self.model: StreamNB | None = None
+        self._folder = SnapshotFolder(settings.model)
+        self._learner: Learner | None = None
+        self._scorer: Scorer | None = None
+        self._writer: SnapshotWriter | None = None
+        self._batch: list[Record] = []
+        self._busy = False
+
+    @property
+    def ready(self) -> bool:
+        """Whether the labels are caught up, so that input is being scored as soon as the model allows."""
+        return self.model is not None
+
+    def run(self) -> None:
+        """Block until there is a reason to stop. Finish the batch in hand, then write a snapshot."""
+        with _stopping_on_signals(self.stop), ExitStack() as stack:
+            state = self._folder.newest()
+            transport = stack.enter_context(open_transport(self._settings_for(state)))
+            self._start(transport, state)
+            del state
+            watcher = stack.enter_context(closing(SnapshotWatcher(self._folder, self.settings)))
+            report = stack.enter_context(closing(StatusReport(self.counters)))
+            try:
+                while not self.stop.is_set():
+                    self._adopt(watcher)
+                    waiting_for = self._turn()
+                    if report.due():
+                        self._measure_lag()
+                        report.show(waiting_for)
+                    if self._finished(waiting_for):
+                        break
+            except BaseException:
+                self._save_after_failure()
+                raise
+            self._save()
+            self._measure_lag()
+
+    def _settings_for(self, state: ModelState | None) -> ServiceSettings:
+        """The transport cuts logs into events by the model's kind, which a snapshot may supply."""
+        if state is None:
+            if not (self.settings.labels or self.settings.bootstrap):
+                raise SnapshotError(f"no model in {self._folder.path}: train one first, or give --labels")
+            return self.settings
+        classifier = {"kind": state.header.settings.get("kind")} | self.settings.classifier
+        return self.settings.model_copy(update={"classifier": classifier})
+
+    def _start(self, transport: Transport, state: ModelState | None) -> None:
+        # Imported after the transport is open, so that a wrong name is reported without waiting for numba.
+        from stream_nb import StreamNB
+
+        given = self.settings.classifier
+        model = StreamNB(**given) if state is None else StreamNB.from_state(state, **given)
+        log.info(
+            "starting from %s",
+            "an empty model" if state is None else f"the snapshot of model {model.version}",
+        )
+        if transport.input:
+            self._scorer = Scorer(transport.input, self.settings, self.counters)
+        if transport.labels:
+            self._learner = Learner(transport.labels, model, self.settings, self.counters)
+            self._writer = SnapshotWriter(self._folder, model.progress, self.settings, self.counters)
+        elif state is not None:
+            self.model = model
+
+    def _adopt(self, watcher: SnapshotWatcher) -> None:
+        running = self._learner.model if self._learner else self.model
+        model = watcher.newer(None if running is None else running.progress)
+        if model is None:
+            return
+        log.info("adopting model %s", model.version)
+        if self._learner and self._writer:
+            # The old model scores on until the new one has caught up.
+            self._learner.adopt(model)
+            self._writer.saved = model.progress
+        else:
+            self.model = model
+
+    def _turn(self) -> str | None:
+        """Handle at most one batch of each stream, so that neither starves. Return why scoring must wait."""
+        learner, scorer = self._learner, self._scorer
+        self.counters.looped_at = time.time()
+        wait = 0 if self._busy else _WAIT_SECONDS
+        self._busy = False
+        if scorer and not self._batch and not self._obstacle():
+            self._batch, wait = scorer.source.poll(wait), 0
+        # Labels are read after the input, so that a label written before a message counts for it.
+        if learner and self._writer:
+            self._busy = learner.step(wait)
+            if self.model is not learner.model and learner.source.caught_up():
+                self.model = learner.model
+            self._writer.write_if_due(learner.model)
+        elif wait:
+            time.sleep(wait)
+        obstacle = self._obstacle()
+        if scorer and self._batch and self.model is not None and not obstacle:
+            scorer.answer(self._batch, self.model)
+            self._batch, self._busy = [], True
+        return obstacle or (self.model.missing() if self.model is not None else None)
+
+    def _obstacle(self) -> str | None:
+        if self.model is None:
+            return (
+                "catching up with the labels" if self._learner else f"no snapshot in {self._folder.path} yet"
+            )
+        return self.model.missing() if self._scorer and self._scorer.source.waits_for_model else None
+
+    def _finished(self, waiting_for: str | None) -> bool:
+        learner, scorer = self._learner, self._scorer
+        if learner and self.model is not learner.model:
+            return False
+        if scorer is None:
+            return self.settings.until_idle or (learner is not None and learner.ended)
+        if not self.settings.until_idle:
+            return scorer.source.ended()
+        if not self._batch and scorer.source.caught_up():
+            return True
+        if self._obstacle():
+            raise StreamNBError(f"the input was left unread, because the model is not ready: {waiting_for}")
+        return False
+
+    def _measure_lag(self) -> None:
+        self.counters.label_lag = self._learner.source.lag() if self._learner else None
+        self.counters.input_lag = self._scorer.source.lag() if self._scorer else None
+
+    def _save(self) -> None:
+        if self._learner and self._writer:
+            self._writer.close(self._learner.model if self._learner.in_step else None)
+
+    def _save_after_failure(self) -> None:
+        try:
+            self._save()
+        except SnapshotError as error:
+            log.error("%s", error)
+
+
+@contextmanager
+def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    def request_stop(number: int, _: object) -> None:
+        stop.set()
+        # A second signal ends the process at once, which is as safe as any crash.
+        signal.signal(number, signal.SIG_DFL)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, request_stop))
+        yield
