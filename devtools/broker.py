@@ -23,10 +23,11 @@ _STARTED = b"Kafka Server started"
 _PROPERTIES = """\
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://{host}:{port},CONTROLLER://{host}:{controller}
-advertised.listeners=PLAINTEXT://{host}:{port},CONTROLLER://{host}:{controller}
+listeners={listeners}
+advertised.listeners={listeners}
+listener.security.protocol.map={protocols}
 controller.listener.names=CONTROLLER
-controller.quorum.bootstrap.servers={host}:{controller}
+controller.quorum.bootstrap.servers={controller}
 log.dirs={data}
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -35,6 +36,11 @@ transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
+transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
+log.cleaner.backoff.ms=1000
+# A killed broker may register again as soon as its old session has ended.
+broker.session.timeout.ms=3000
+broker.heartbeat.interval.ms=500
 """
 
 
@@ -66,18 +72,30 @@ def fetch_jars() -> Path:
 
 
 class Broker:
-    """A broker whose data lives in `folder`. After `stop`, `start` brings it back with its data and port."""
+    """A broker whose data lives in `folder`. After `stop`, `start` brings it back with its data and port.
 
-    def __init__(self, folder: Path, port: int = 0) -> None:
+    `listeners` maps the names of further listeners to their security protocols, and `properties` are further
+    lines of the broker's configuration.
+    """
+
+    def __init__(
+        self, folder: Path, port: int = 0, listeners: dict[str, str] | None = None, properties: str = ""
+    ) -> None:
         if missing := missing_tools():
             raise BrokerError(f"the broker needs Java 17 or later and Maven; not found: {', '.join(missing)}")
-        port, controller = _free_ports(port, 0)
-        self.address = f"{HOST}:{port}"
+        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
+        ports = _free_ports(port, *[0] * (len(protocols) - 1))
+        self.addresses = {name: f"{HOST}:{port}" for name, port in zip(protocols, ports, strict=True)}
+        self.address = self.addresses["PLAINTEXT"]
         self.log = folder / "broker.log"
         self._properties = folder / "server.properties"
-        self._properties.write_text(
-            _PROPERTIES.format(host=HOST, port=port, controller=controller, data=(folder / "data").as_posix())
+        fixed = _PROPERTIES.format(
+            listeners=",".join(f"{name}://{address}" for name, address in self.addresses.items()),
+            protocols=",".join(f"{name}:{protocol}" for name, protocol in protocols.items()),
+            controller=self.addresses["CONTROLLER"],
+            data=(folder / "data").as_posix(),
         )
+        self._properties.write_text(fixed + properties)
         # The quick compiler alone starts the broker seconds sooner.
         self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", str(fetch_jars() / "*")]
         self._process: subprocess.Popen[bytes] | None = None
