@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from consumers.cli import classify, explain, publish, snapshot, train
+from consumers.cli import classify, demo, evaluate, explain, publish, run, snapshot, train
 from consumers.cli.terminal import harmless
 from stream_nb.errors import StreamNBError
 
@@ -62,9 +62,12 @@ def _describe() -> None:
     """A streaming Naive Bayes text classifier for Kafka topics and files. Start with: stream-nb demo"""
 
 
+app.command()(demo.demo)
+app.command()(run.run)
 app.command()(train.train)
 app.command()(classify.classify)
 app.command()(explain.explain)
+app.command()(evaluate.evaluate)
 app.command()(publish.publish)
 app.add_typer(snapshot.app, name="snapshot")
 
