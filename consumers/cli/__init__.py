@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from consumers.cli import classify, demo, evaluate, explain, publish, run, snapshot, train
+from consumers.cli import check, classify, demo, evaluate, explain, publish, run, snapshot, train
 from consumers.cli.terminal import harmless
 from stream_nb.errors import StreamNBError
 
@@ -64,6 +64,7 @@ def _describe() -> None:
 
 app.command()(demo.demo)
 app.command()(run.run)
+app.command()(check.check)
 app.command()(train.train)
 app.command()(classify.classify)
 app.command()(explain.explain)

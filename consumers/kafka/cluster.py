@@ -79,7 +79,7 @@ class Cluster:
             return topic
 
         if (topic := self.find(name)) is None:
-            topic = self.insist(created, f"create the topic {name!r}, so create it yourself")
+            topic = self.insist(created, f"create the missing topic {name!r}")
             log.info("Created the topic %s", name)
         check_allowed(name, topic, "WRITE")
 

@@ -85,6 +85,7 @@ def _with_offsets(answers: list[TopicPartition]) -> list[TopicPartition]:
 class Admin:
     def __init__(self, options: Options) -> None:
         self._options, self._complaint = options, ""
+        self._consumer: Any = None
         self._limit = {"request_timeout": options.connect_seconds}
         self._admin = _build(AdminClient, options, {"error_cb": self._note})
         try:
@@ -134,10 +135,14 @@ class Admin:
             return {(p.topic, p.partition): answer.result().offset for p, answer in asked.items()}
 
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
-        wanted = ConsumerGroupTopicPartitions(self._options.group, _named(partitions))
+        # The admin client's own call never returns on a cluster that has yet to see its first group.
+        if self._consumer is None:
+            config = {"group_id": self._options.group, "isolation_level": "read_uncommitted"}
+            self._consumer = _build(kafka.Consumer, self._options, self._options.reading | config)
         with _translated(self._options):
-            [asked] = self._admin.list_consumer_group_offsets([wanted], **self._limit).values()
-            return {(p.topic, p.partition): p.offset for p in _with_offsets(asked.result().topic_partitions)}
+            self._consumer.poll(0)
+            found = self._consumer.committed(_named(partitions), timeout=self._options.connect_seconds)
+            return {(p.topic, p.partition): p.offset for p in _with_offsets(found)}
 
     def start_group_at(self, offsets: Mapping[Partition, int]) -> None:
         placed = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
@@ -147,6 +152,8 @@ class Admin:
             _with_offsets(asked.result().topic_partitions)
 
     def close(self) -> None:
+        if self._consumer is not None:
+            self._consumer.close()
         self._admin = None
 
 

@@ -215,9 +215,11 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         return {p: at.offset for p, at in self._consumer._subscription.all_consumed_offsets().items()}
 
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Position]:
+        group = self._consumer._coordinator
+        # The answer to a request that timed out is kept for the next, however much later that comes.
+        group._offset_fetch_futures.clear()
         with _translated(self._options):
-            # `committed` would take a request for each partition.
-            found = self._consumer._coordinator.fetch_committed_offsets(_named(partitions), timeout_ms=1000)
+            found = group.fetch_committed_offsets(_named(partitions), timeout_ms=1000)
         return {partition: Position(at.offset, at.metadata or "") for partition, at in found.items()}
 
     def close(self) -> None:
