@@ -57,9 +57,6 @@ def run(
     accept_input_loss: Annotated[
         bool, Option("--accept-input-loss", help="Go on although input on Kafka has expired unread.")
     ] = False,
-    accept_input_loss: Annotated[
-        bool, Option("--accept-input-loss", help="Go on although Kafka input has expired unread.")
-    ] = False,
     accept_bad_records: Annotated[
         bool, Option("--accept-bad-records", help="Go on although nearly every record is bad.")
     ] = False,
