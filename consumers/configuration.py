@@ -71,20 +71,10 @@ def _read_kafka(table: object) -> dict[str, Any]:
         for name, value in os.environ.items()
         if name.startswith(_KAFKA_PREFIX) and value
     }
-    return {name: _read_secret(name, value) for name, value in (table | variables).items()}
-
-
-def _read_secret(name: str, value: object) -> object:
-    match value:
-        case {"file": str(path)}:
-            try:
-                return Path(path).read_text(encoding="utf-8-sig").rstrip("\n")
-            except (OSError, UnicodeError) as error:
-                reason = getattr(error, "strerror", "it is not UTF-8")
-                raise SettingsError(f"cannot read kafka.{name} from {path}: {reason}") from None
-        case dict():
+    for name, value in table.items():
+        if isinstance(value, dict):
             raise SettingsError(f"bad setting kafka.{name}: put quotes around a name that holds dots")
-    return value
+    return table | variables
 
 
 def _read_environment() -> dict[str, Any]:

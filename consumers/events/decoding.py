@@ -88,6 +88,8 @@ class _Decoder(Generic[Event]):
                     event = read(record)
             except BadRecordError as error:
                 rejections.append(Rejection(record, error.cause, str(error)))
+            except RecursionError:
+                rejections.append(Rejection(record, "malformed", "the record is nested too deeply"))
             else:
                 events.append(event)
                 kept.append(record)
@@ -104,7 +106,9 @@ class _Decoder(Generic[Event]):
             raise BadRecordError("bad_field", f"a field has the wrong type: {error}") from None
         event.text = text  # type: ignore[assignment]
         if isinstance(event, InputEvent) and self._settings.carry:
-            event.fields = {path: pick(path, document, record) for path in self._settings.carry}
+            # Encoded now, so that a value that cannot be is this record's fault and not its batch's.
+            carried = {path: pick(path, document, record) for path in self._settings.carry}
+            event.fields = msgspec.Raw(msgspec.json.encode(carried))
         return event
 
     def _document(self, record: Record) -> object:

@@ -30,9 +30,9 @@ def open_transport(settings: ServiceSettings) -> Iterator[Transport]:
         streams = [stack.enter_context(closing(_open(name, rules, settings))) for name in settings.inputs]
         for name in settings.output_names:
             if not is_stream(name):
-                _check_writable(name)
+                _check_writable(name, "--output")
         if not is_stream(settings.dead_letter_name):
-            _check_writable(settings.dead_letter_name)
+            _check_writable(settings.dead_letter_name, "--dead-letters")
         if streams:
             resumable = any(isinstance(stream, FollowedFile) for stream in streams)
             journal = stack.enter_context(closing(Journal(_journal_folder(settings)))) if resumable else None
@@ -93,7 +93,7 @@ def _journal_folder(settings: ServiceSettings) -> Path:
     return settings.local_folder / "stdout.positions" if is_stream(output) else Path(f"{output}.positions")
 
 
-def _check_writable(name: str) -> None:
+def _check_writable(name: str, flag: str) -> None:
     path = Path(name).absolute()
     nearest = next(place for place in (path, *path.parents) if place.exists())
     if nearest.is_dir() == (nearest == path):
@@ -101,7 +101,7 @@ def _check_writable(name: str) -> None:
             f"cannot write to {name}: {nearest} is {'' if nearest == path else 'not '}a folder"
         )
     if not os.access(nearest, os.W_OK):
-        raise TransportError(f"cannot write to {name}: {nearest} is read-only")
+        raise TransportError(f"cannot write to {name}: {nearest} is read-only. Give another {flag}")
 
 
 def _refuse_same_file(settings: ServiceSettings) -> None:

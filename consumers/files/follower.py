@@ -20,7 +20,7 @@ _REWRITE_SECONDS = 0.3
 
 
 class FollowedFile(Stream):
-    """Call `resume` first. With `refuse_edits`, a file that changed before its position is an error."""
+    """With `refuse_edits`, a file that has changed before its position is an error."""
 
     def __init__(
         self, name: str, rules: LineRules, batch_size: int, until_idle: bool, refuse_edits: bool = False
