@@ -13,6 +13,7 @@ from stream_nb.readers.source import MAX_MESSAGE_BYTES
 Record = tuple[int, list[str]]
 
 _SAMPLE_RECORDS = 500
+_CUT_SHORT = "unexpected end of data"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 
 
@@ -24,9 +25,12 @@ class Dialect(NamedTuple):
 
 
 def read_records(
-    lines: Iterable[tuple[int, str]], dialect: Dialect, reject: Callable[[int, str], None]
+    lines: Iterable[tuple[int, str]], dialect: Dialect, reject: Callable[[int, str], None] | None
 ) -> Iterator[Record]:
-    """Yield all records that are not blank. After broken quotes it goes on at the record's second line."""
+    """Yield all records that are not blank. After broken quotes it goes on at the record's second line.
+
+    With no `reject` the lines are a sample, which may end inside a quoted cell.
+    """
     if csv.field_size_limit() < MAX_MESSAGE_BYTES:
         csv.field_size_limit(MAX_MESSAGE_BYTES)
     ahead: deque[tuple[int, str]] = deque()
@@ -54,17 +58,19 @@ def read_records(
                     yield number, cells
             return
         except csv.Error as error:
+            if reject is None and _CUT_SHORT in str(error):
+                return
             number, first = taken[0]
             ahead.extendleft(reversed(taken[1:]))
             taken.clear()
             if dialect.separator == "\t":
                 yield number, first.removesuffix("\n").split("\t")
-            else:
+            elif reject:
                 reject(number, f"the quotes do not pair up ({error})")
 
 
 def sample_records(lines: Sequence[str], dialect: Dialect) -> list[Record]:
-    return list(islice(read_records(enumerate(lines, 1), dialect, lambda *_: None), _SAMPLE_RECORDS))
+    return list(islice(read_records(enumerate(lines, 1), dialect, None), _SAMPLE_RECORDS))
 
 
 def find_dialect(lines: Sequence[str], separators: str) -> Dialect:
@@ -95,5 +101,5 @@ def _quotes_pair_up(lines: Sequence[str]) -> bool:
             whole = reader.line_num
     except csv.Error as error:
         # The sample may end inside a quoted cell.
-        return whole > 0 and "end of data" in str(error)
+        return whole > 0 and _CUT_SHORT in str(error)
     return True

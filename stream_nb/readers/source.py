@@ -20,7 +20,7 @@ TOO_LARGE = f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MB"
 
 # What spreadsheets and editors save. Offered every encoding, a detector picks odd ones for short files.
 _ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5"),
 )
@@ -57,10 +57,13 @@ class Source:
     def encoding(self) -> str:
         if self.options.encoding:
             return self.options.encoding
+        # ASCII gives a detector nothing to go on. If NULs alternate with it, it may be UTF-16.
+        if self.head.isascii() and b"\0" not in self.head[:4]:
+            return "utf-8"
         import chardet
 
         found = chardet.detect(self.head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-        if found is None or found == "ascii":
+        if found is None:
             return "utf-8"
         if not found.lower().startswith("utf"):
             log.warning("%s is not UTF-8: reading it as %s (--encoding overrides)", self.name, found)

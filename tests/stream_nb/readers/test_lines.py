@@ -73,6 +73,12 @@ def test_colour_codes_and_a_late_stray_byte_do_not_stop_a_log(read, write, caplo
     assert "line 30001: not valid utf-8" in caplog.text
 
 
+@pytest.mark.parametrize("filler", [10, 30_000])
+def test_a_control_character_does_not_hide_utf_8(read, write, filler):
+    text = "\x01 \x1b[0m\n" + "a plain line\n" * filler + "café\n"
+    assert read(write("a.log", text), labels="ignored").texts[-1] == "café"
+
+
 def test_lines_need_a_label_to_be_learned(read, write):
     with pytest.raises(InputError, match=r"a\.txt has no labels: give --label"):
         read(write("a.txt", "one line\nanother line\n"))

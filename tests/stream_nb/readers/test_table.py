@@ -71,6 +71,12 @@ def test_any_text_that_a_spreadsheet_quotes_comes_back(read, write, texts, separ
     assert pairs(read(write("a.csv", table(rows=rows, delimiter=separator)))) == rows
 
 
+@pytest.mark.parametrize("separator", ",\t")
+def test_long_texts_of_many_lines_do_not_hide_the_columns(read, write, separator):
+    rows = [("ham" if n % 2 else "spam", f"a long line, number {n}; and more\n" * 900) for n in range(20)]
+    assert pairs(read(write("a.csv", table(None, rows, delimiter=separator)))) == rows
+
+
 def test_quotes_are_text_in_a_tsv_that_does_not_pair_them(read, write):
     texts = ['"Call me"', '"Never closed', "plain", '"Hi" she said']
     assert read(write("a.tsv", "".join(f"ham\t{text}\n" for text in texts))).texts == texts
