@@ -41,6 +41,16 @@ class Verdicts(msgspec.Struct, frozen=True):
         ]
 
 
+class Usage(msgspec.Struct, frozen=True):
+    """How much a model holds. `memory` is in bytes, and is what `max_memory` limits."""
+
+    tokens: int
+    evicted_tokens: int
+    ledger_messages: int
+    memory: int
+    table_memory: int
+
+
 class Evidence(msgspec.Struct, frozen=True):
     """One token's share of a score. A positive weight speaks for the predicted label."""
 

@@ -1,6 +1,8 @@
 """A model's settings, their limits, and which of them a snapshot fixes."""
 
+import re
 from collections.abc import Mapping
+from datetime import timedelta
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
@@ -10,15 +12,22 @@ from stream_nb.errors import SettingsError
 
 Label = str | int | float | bool
 Kind = Literal["text", "mail", "log"]
-Scoring = Literal["calibrated", "multinomial"]
+Scoring = Literal["calibrated", "multinomial", "complement", "bernoulli"]
 
-CLASS_BITS = 14
+MOST_CLASSES = 1 << 14
+LEAST_MEMORY = 10**6
 _Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 _Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 DEFAULT_THRESHOLD = 0.95
 # The counts and the calibration were made under these, so a model keeps them for life.
-FIXED = ("kind", "scoring", "alpha")
+FIXED = ("kind", "scoring", "alpha", "half_life")
+_BY_LABEL = ("priors", "threshold")
+_CALIBRATED_ALPHA = 0.07
+_UNITS = {
+    "max_memory": {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "mib": 2**20, "gib": 2**30},
+    "half_life": {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600},
+}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,7 +39,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     priors: Literal["learned", "uniform"] | dict[Any, _Positive] = "learned"
     threshold: _Probability | dict[Any, _Probability] = DEFAULT_THRESHOLD
     min_examples: Annotated[int, msgspec.Meta(ge=1)] = 5
-    max_classes: Annotated[int, msgspec.Meta(ge=2, le=1 << CLASS_BITS)] = 2000
+    max_classes: Annotated[int, msgspec.Meta(ge=2, le=MOST_CLASSES)] = 2000
+    # In bytes and in seconds. `check_settings` also reads "64MB" and "30d".
+    max_memory: Annotated[int, msgspec.Meta(ge=LEAST_MEMORY)] = 10**9
+    half_life: Annotated[float, msgspec.Meta(ge=1e-3, le=1e12)] | None = None
+
+    @property
+    def smoothing(self) -> float:
+        """`alpha`, or the scoring rule's default for it."""
+        return self.alpha or (_CALIBRATED_ALPHA if self.scoring == "calibrated" else 1.0)
 
 
 def check_settings(given: Mapping[str, Any]) -> Settings:
@@ -40,7 +57,51 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
         guess = get_close_matches(name, names, 1)
         advice = f"did you mean {guess[0]!r}?" if guess else f"the settings are {', '.join(names)}"
         raise SettingsError(f"unknown model setting {name!r}: {advice}")
+    plain = {name: _plain(value) for name, value in given.items()}
+    for name, units in _UNITS.items():
+        if isinstance(plain.get(name), str):
+            plain[name] = _quantity(name, plain[name], units)
+    if isinstance(plain.get("max_memory"), float):
+        plain["max_memory"] = round(min(plain["max_memory"], 2.0**62))
     try:
-        return msgspec.convert(dict(given), Settings)
+        return msgspec.convert(plain, Settings)
     except msgspec.ValidationError as error:
         raise SettingsError(f"bad model setting: {error}") from None
+
+
+def require_same(ours: Settings, theirs: Settings, whose: str) -> None:
+    """Raise `SettingsError` unless counts made under `theirs` mean the same under `ours`."""
+    for name in FIXED:
+        mine, other = (getattr(each, "smoothing" if name == "alpha" else name) for each in (ours, theirs))
+        if mine != other:
+            raise SettingsError(
+                f"{whose} has {name} = {other!r}, not {mine!r}. A model keeps its {name} for life: "
+                "use the same, or start a new model"
+            )
+
+
+def settings_to_header(settings: Settings) -> dict[str, Any]:
+    """Mappings become lists of pairs, because JSON keys would lose a label's type."""
+    values = msgspec.structs.asdict(settings) | {"alpha": settings.smoothing}
+    return {name: list(map(list, v.items())) if isinstance(v, dict) else v for name, v in values.items()}
+
+
+def settings_from_header(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: dict(v) if name in _BY_LABEL and isinstance(v, list) else v for name, v in stored.items()}
+
+
+def _plain(value: Any) -> Any:
+    """Unwrap numpy's scalars, which a parameter search passes."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _quantity(name: str, text: str, units: Mapping[str, int]) -> float:
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*", text.lower())
+    if not match or match[2] not in units:
+        known = ", ".join(filter(None, units))
+        raise SettingsError(f"bad model setting: {name} = {text!r} is not a number with a unit ({known})")
+    return float(match[1]) * units[match[2]]

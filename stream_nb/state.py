@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from numpy.typing import NDArray
 
+from stream_nb.errors import InputError
 from stream_nb.settings import Label
 
 
@@ -25,10 +26,23 @@ class Progress(msgspec.Struct, frozen=True):
     positions: dict[str, Position] = {}
 
 
+def joined_progress(ours: Progress, theirs: Progress) -> Progress:
+    """The progress of two models together. Each read its streams from the start, so none may be shared."""
+    positions = dict(ours.positions)
+    for name, position in theirs.positions.items():
+        if position.offset and name in positions and positions[name].offset:
+            raise InputError(
+                f"both models learned labels from {name} (to offsets {positions[name].offset} and "
+                f"{position.offset}): merging would count some twice"
+            )
+        if position.offset or name not in positions:
+            positions[name] = position
+    return Progress(max(ours.generation, theirs.generation), ours.consumed + theirs.consumed, positions)
+
+
 class Header(msgspec.Struct, frozen=True):
     """The small part of a model, readable without its arrays."""
 
-    # Mappings are stored as lists of pairs, because JSON keys would lose a label's type.
     settings: dict[str, Any]
     # In the order of first appearance, which is how the arrays number them.
     labels: list[Label]

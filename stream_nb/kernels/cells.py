@@ -1,0 +1,133 @@
+"""How the count table lies in memory.
+
+`slots` is a row of buckets, each one cache line: four keys, then their four values. A key goes in the first
+free place from its home bucket on. A cell is a count above the number of its class. A value's lowest three
+bits say in how many messages the token was seen, up to `FREQUENT`; the rest takes one of three forms:
+
+    pair     the counts of classes 0 and 1, 30 bits each
+    single   one cell
+    block    how many cells there are, and where in `pool`, which gives them a power of two of room
+
+A value of zero means no counts at all.
+"""
+
+from stream_nb.kernels.compiling import step
+from stream_nb.kernels.intrinsics import (
+    Pointer,
+    bit_length,
+    four_equal,
+    mix,
+    multiply_high,
+    pick,
+    shift_right,
+    trailing_zeros,
+)
+
+BUCKET, VALUE = 8, 4
+CLASS_BITS = 14
+CLASS_MASK = (1 << CLASS_BITS) - 1
+MAX_COUNT = (1 << 63 - CLASS_BITS) - 1
+FREQUENT, SEEN_MASK = 5, 7
+NOT_PAIR, BLOCK = 8, 16
+PAIR_SHIFT, PAIR_BITS = 4, 30
+PAIR_MAX = (1 << PAIR_BITS) - 1
+_FORM_BITS, _WIDTH_BITS = 5, CLASS_BITS + 1
+
+# The items of `tally`: keys in slots, those of them with counts, how many keys fit, cells taken in the pool,
+# the seed of the home buckets, and tokens evicted.
+OCCUPIED, TOKENS, LIMIT, POOL_USED, SEED, EVICTED = range(6)
+# The columns of `classes`, which has a row for each: messages, their summed weight, the sum of all counts.
+# Evicting a token leaves its counts in that sum, so that it changes the evidence of no other token.
+EXAMPLES, MASS, TOTAL = range(3)
+# The fixed-point count of one message's weight, and of one occurrence under the textbook rules.
+ONE = 1 << 16
+# Under the default rule a message of n tokens gives each of them this much divided by the root of n.
+DAMPED_ONE = 1 << 12
+# How far ahead of a look-up its bucket is asked for.
+PREFETCH = 24
+
+
+@step
+def home(key: int, seed: int, size: int) -> int:
+    """The seed is random, so nobody can write words that crowd one stretch of the table."""
+    return int(multiply_high(mix(key ^ seed, 0x2D358DCCAA6C78A5), size >> 3) << 3)
+
+
+@step
+def find(slots: Pointer, size: int, seed: int, key: int) -> int:
+    """Return where `key` is, or else the free place for it. Its value is `VALUE` further on."""
+    at = home(key, seed, size)
+    while True:
+        found = four_equal(slots, at, key) | four_equal(slots, at, 0)
+        if found:
+            return int(at + trailing_zeros(found))
+        at = pick(at + BUCKET == size, 0, at + BUCKET)
+
+
+@step
+def is_block(value: int) -> bool:
+    return value & (NOT_PAIR | BLOCK) == NOT_PAIR | BLOCK
+
+
+@step
+def block_of(value: int) -> tuple[int, int]:
+    """Return a block's place in the pool and its width."""
+    return value >> _FORM_BITS + _WIDTH_BITS, value >> _FORM_BITS & (1 << _WIDTH_BITS) - 1
+
+
+@step
+def block_value(place: int, width: int, seen: int) -> int:
+    return ((place << _WIDTH_BITS | width) << _FORM_BITS | NOT_PAIR | BLOCK | seen) if width else 0
+
+
+@step
+def room_for(width: int) -> int:
+    return int(1 << bit_length(width - 1))
+
+
+@step
+def read_cells(value: int, pool: Pointer, cells: Pointer, size: int) -> int:
+    """Append a value's cells, none of them zero, to the first `size`. Return the new size; needs 1 spare."""
+    if not value & NOT_PAIR:
+        for number in range(2):
+            count = shift_right(value, PAIR_SHIFT + PAIR_BITS * number) & PAIR_MAX
+            cells[size] = count << CLASS_BITS | number
+            size += count != 0
+        return size
+    if not value & BLOCK:
+        cells[size] = shift_right(value, _FORM_BITS)
+        return size + 1
+    place, width = block_of(value)
+    for at in range(width):
+        cells[size + at] = pool[place + at]
+    return size + width
+
+
+@step
+def write_cells(cells: Pointer, width: int, seen: int, old: int, pool: Pointer, tally: Pointer) -> int:
+    """Return the value for these cells in place of `old`. The pool must have `room_for(width)` free."""
+    if width == 0:
+        return 0
+    if width <= 2:
+        value, fits = seen, True
+        for at in range(width):
+            count, number = cells[at] >> CLASS_BITS, cells[at] & CLASS_MASK
+            fits &= (number < 2) & (count <= PAIR_MAX)
+            value |= count << PAIR_SHIFT + PAIR_BITS * (number & 1)
+        if fits:
+            return value
+    if width == 1 and cells[0] >> 64 - _FORM_BITS == 0:
+        return int(cells[0] << _FORM_BITS | NOT_PAIR | seen)
+    place, old_width = block_of(old)
+    if not is_block(old) or width > room_for(old_width):
+        place = tally[POOL_USED]
+        tally[POOL_USED] += room_for(width)
+    for at in range(width):
+        pool[place + at] = cells[at]
+    return block_value(place, width, seen)
+
+
+@step
+def amount_of(weight: float, size: int, damped: bool) -> float:
+    """What a message of `size` tokens adds to the count of each, before rounding."""
+    return float(weight * (DAMPED_ONE / max(size, 1) ** 0.5 if damped else ONE))

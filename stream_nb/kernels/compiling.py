@@ -1,0 +1,56 @@
+"""The decorators that compile kernels, and the cache that keeps the result."""
+
+import logging
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
+
+# numba's cache watches only a kernel's own file, so the files that kernels share go into the cache's name.
+_SHARED = ("compiling.py", "intrinsics.py", "cells.py")
+_STAMP = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, on first use. It runs without the GIL."""
+    function.__qualname__ += f"_{_STAMP:08x}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    # With no writable folder at all, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def step(function: F) -> F:
+    """Compile a function that only kernels call, into each of them."""
+    return cast(F, numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
+
+
+def summing(function: F) -> F:
+    """Like `step`, but floats may be added in any fixed order, which lets a sum use vector registers."""
+    options = {**_OPTIONS, "fastmath": {"reassoc", "nsz"}}
+    return cast(F, numba.njit(**options, forceinline=True, no_cpython_wrapper=True)(function))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.announced = True
+            log.warning("compiling stream-nb's kernels for this machine: some seconds, once")
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to say."""
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,139 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_nb import StreamNB
+from stream_nb.errors import InputError, SettingsError
+from stream_nb.state import Position, Progress
+
+
+def test_a_relabelled_message_counts_once(counts_of):
+    model = StreamNB()
+    for label in ["spam", "ham", "ham", "ham"]:
+        model.partial_fit(["see you at noon"], [label], ids=["m1"])
+    assert counts_of(model) == counts_of(StreamNB().partial_fit(["see you at noon"], ["ham"]))
+
+
+def test_a_person_outranks_a_rule_even_after_a_restore():
+    model = StreamNB()
+    for label, automatic in [("spam", True), ("ham", False), ("spam", True)]:
+        model = pickle.loads(
+            pickle.dumps(model.partial_fit(["hi"], [label], ids=["m1"], automatic=[automatic]))
+        )
+    assert (model.classes_.tolist(), model.class_count_.tolist()) == (["ham"], [1])
+
+
+def test_colliding_ids_and_missing_ids_all_count():
+    model = StreamNB().partial_fit(["a", "b", "b", "b", "b"], ["x"] * 5, ids=[1, 1, "1", None, None])
+    assert model.class_count_.tolist() == [4]
+
+
+EVENTS = st.lists(
+    st.tuples(st.integers(0, 4), st.sampled_from(["a", "b", "c", None]), st.booleans(), st.integers(0, 3)),
+    max_size=30,
+)
+
+
+@given(events=EVENTS, rng=st.randoms(use_true_random=False))
+def test_events_in_any_order_give_the_winners_counts(events, rng, counts_of):
+    texts = [f"shared words and {'x' * n}" for n in range(5)]
+    placed = [(*event, (offset % 2, offset)) for offset, event in enumerate(events)]
+    ranked = sorted(placed, key=lambda event: (not event[2], event[3], event[4]))
+    winners = {message: label for message, label, *_ in ranked}
+    winners = {texts[message]: label for message, label in winners.items() if label}
+    rng.shuffle(placed)
+    model = StreamNB()
+    for part in (placed[:7], placed[7:], placed[:3]):
+        ids, labels, automatic, times, places = ([event[n] for event in part] for n in range(5))
+        model.partial_fit(
+            [texts[n] for n in ids], labels, ids=ids, automatic=automatic, timestamps=times, places=places
+        )
+    assert counts_of(model) == counts_of(StreamNB().partial_fit(list(winners), list(winners.values())))
+
+
+@pytest.mark.parametrize("scoring", ["calibrated", "multinomial"])
+@pytest.mark.parametrize("labels", [("ham", "spam"), tuple("abcdefg")])
+def test_unlearn_restores_the_counts(scoring, labels, stream, counts_of):
+    texts, chosen = stream(900, labels)
+    weights = np.linspace(0.1, 900, 900)
+    model = StreamNB(scoring=scoring).partial_fit(texts, chosen, sample_weight=weights)
+    model.unlearn(texts[300:], chosen[300:], sample_weight=weights[300:])
+    expected = StreamNB(scoring=scoring).partial_fit(texts[:300], chosen[:300], sample_weight=weights[:300])
+    assert counts_of(model) == counts_of(expected)
+    assert model.usage().tokens == expected.usage().tokens
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels"),
+    [
+        (["never seen"], ["ham"]),
+        (["win cash"], ["ham"]),
+        (["win cash"], ["other"]),
+        (["win cash"] * 2, ["spam"] * 2),
+    ],
+)
+def test_unlearning_what_was_never_learned_is_refused(texts, labels, counts_of):
+    model = StreamNB().partial_fit(["win cash", "big prize", "lunch today"], ["spam", "spam", "ham"])
+    before = counts_of(model)
+    with pytest.raises(InputError, match="cannot unlearn"):
+        model.unlearn(texts, labels)
+    assert counts_of(model) == before
+
+
+def test_an_unlearned_message_can_be_learned_again_under_its_id():
+    model = StreamNB().partial_fit(["hello"], ["ham"], ids=["m1"], sample_weight=[3])
+    assert model.unlearn(["hello"], ["ham"]).usage().tokens == 0
+    assert model.partial_fit(["hello"], ["ham"], ids=["m1"]).class_count_.tolist() == [1]
+
+
+def test_a_correction_older_than_the_ledger_is_learned_as_new():
+    model = StreamNB(max_memory="1MB").partial_fit(["hi"] * 10_000, ["ham"] * 10_000, ids=range(10_000))
+    model.partial_fit(["hi", "hi"], ["spam", "spam"], ids=[0, 9999])
+    assert model.class_count_.tolist() == [9999, 2]
+
+
+def test_merge_equals_one_model_of_everything(stream, counts_of):
+    first, second = stream(1500, ("b", "a")), stream(1500, ("c", "a", "b"), seed=1)
+    merged = StreamNB().partial_fit(*first).merge(StreamNB().partial_fit(*second, ids=range(1500)))
+    whole = StreamNB().partial_fit(*first).partial_fit(*second)
+    assert counts_of(merged) == counts_of(whole)
+    unseen = stream(300, ("a", "b", "c"), seed=2)[0]
+    assert np.abs(merged.predict_proba(unseen) - whole.predict_proba(unseen)).mean() < 0.05
+    assert counts_of(merged.partial_fit(*second, ids=range(1500))) == counts_of(whole)
+
+
+def test_merge_refuses_other_settings_and_shared_labels():
+    with pytest.raises(SettingsError, match="kind = 'log'"):
+        StreamNB().merge(StreamNB(kind="log"))
+    ours, theirs = StreamNB(), StreamNB().partial_fit(["hi"], ["ham"])
+    ours.progress = theirs.progress = Progress(positions={"labels/0": Position(4)})
+    with pytest.raises(InputError, match="labels/0"):
+        ours.merge(theirs)
+    assert not len(ours.classes_)
+
+
+@pytest.mark.parametrize("settings", [{}, {"half_life": "1h"}, {"scoring": "bernoulli"}])
+def test_a_restored_model_goes_on_exactly_like_the_original(settings, stream, counts_of, tmp_path):
+    texts, labels = stream(4000, (3, 1, 2))
+    times = np.arange(4000) * 10.0
+    model = StreamNB(**settings).partial_fit(
+        texts[:2500], labels[:2500], ids=range(2500), timestamps=times[:2500]
+    )
+    model.save(tmp_path / "model")
+    restored = StreamNB.load(tmp_path / "model")
+    for each in (model, restored):
+        each.partial_fit(texts[2000:], labels[2000:], ids=range(2000, 4000), timestamps=times[2000:])
+    assert counts_of(restored) == counts_of(model)
+    assert restored.token_counts().names == model.token_counts().names
+    assert restored.version == model.version
+    np.testing.assert_allclose(restored.predict_proba(texts), model.predict_proba(texts), atol=1e-9)
+
+
+def test_settings_that_contradict_a_snapshot_are_refused(tmp_path):
+    StreamNB(kind="log").save(tmp_path / "model")
+    with pytest.raises(SettingsError, match="kind = 'log', not 'mail'"):
+        StreamNB.load(tmp_path / "model", kind="mail")
+    assert StreamNB.load(tmp_path / "model", kind="log", threshold=0.5).settings.threshold == 0.5
