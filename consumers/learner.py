@@ -96,14 +96,10 @@ class Learner:
             )
         except InputError as error:
             if len(lessons) == 1:
-                return [Rejection(lessons[0][1], "refused", self._reason(events[0], error))]
+                return [Rejection(lessons[0][1], "refused", str(error).replace("message 0", "it"))]
             middle = len(lessons) // 2
             return self._learn(lessons[:middle]) + self._learn(lessons[middle:])
         return []
-
-    def _reason(self, event: LabelEvent, error: InputError) -> str:
-        # Reasons are logged, and a label that is refused may well be a message's text.
-        return str(error).replace(repr(event.label), "(not shown)")
 
 
 def _advance(before: Mapping[str, Position], after: Mapping[str, Position]) -> int:

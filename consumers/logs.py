@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _STATUS_SECONDS = 0.5
 _JSON_STATUS_SECONDS = 30
+_REASON_SECONDS = 3
 _CLEAR_LINE = "\r\x1b[K"
 
 
@@ -34,11 +35,11 @@ class StatusReport:
         now, handled = time.monotonic(), self._counters.labels + self._counters.predictions.total()
         rate = round((handled - self._handled) / (now - self._shown_at))
         self._shown_at, self._handled = now, handled
-        # The reason changes with every label while the model fills, so only its coming and going is news.
-        news = (waiting_for is None) != (self._waiting_for is None)
-        self._waiting_for = waiting_for
+        # The reason changes with every label while the model fills, so one reason follows another slowly.
+        pause = _REASON_SECONDS if waiting_for and self._waiting_for else 0
+        news = waiting_for != self._waiting_for and now - self._logged_at >= pause
         if lasting := news or now - self._logged_at >= _JSON_STATUS_SECONDS:
-            self._logged_at = now
+            self._logged_at, self._waiting_for = now, waiting_for
         state = f"not ready: {waiting_for}" if waiting_for else f"running, {rate:,}/s"
         figures = self._figures() | {"per_second": rate, "waiting_for": waiting_for}
         level = logging.INFO if lasting else logging.DEBUG

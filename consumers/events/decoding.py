@@ -146,6 +146,9 @@ class InputDecoder(_Decoder[InputEvent]):
         super().__init__(InputEvent, {"id": settings.id_field}, settings.input_format, settings)
         if settings.carry:
             self._direct = None
+        elif settings.input_format == "raw" and not settings.bootstrap and settings.id_field != "@value":
+            # A line has no key or header to hold an id. Like msgspec, `bytes` raises TypeError for None.
+            self._direct = lambda value: InputEvent(bytes(value))  # type: ignore[arg-type]
 
 
 class LabelDecoder(_Decoder[LabelEvent]):

@@ -34,7 +34,7 @@ class FollowedFile(Stream):
         self._start([self._path], 0)
 
     def resume(self, positions: Mapping[str, Position]) -> str | None:
-        """Read on from the position that belongs to this file, and return the key that it was stored under."""
+        """Read on from the position that belongs to this file, and return that position's key."""
         marks, self.caught_up = file_marks(positions), False
         for key in [self.key] if self.key in marks else sorted(marks, key=lambda key: -marks[key].offset):
             mark = marks[key]
