@@ -18,6 +18,8 @@ from stream_nb.state import Position
 
 log = logging.getLogger(__name__)
 
+_MARK = "stream-nb topic "
+
 
 def input_offsets(
     cluster: Cluster,
@@ -34,6 +36,16 @@ def input_offsets(
         start = resume_offset(partition, saved, identity, span, flag="--accept-input-loss", accepted=accepted)
         left[partition] = range(start, span.stop)
     return left
+
+
+def _marked(offset: int, topic: Topic) -> Position:
+    """Name the topic in the offset's metadata, so that a commit that outlived its topic is recognised."""
+    return Position(offset, f"{_MARK}{topic.identity}")
+
+
+def _unmarked(stored: Position) -> Position:
+    """An offset that another program committed names no topic."""
+    return Position(stored.offset, stored.identity.partition(_MARK)[2])
 
 
 class KafkaInput:
@@ -78,9 +90,7 @@ class KafkaInput:
         try:
             writer.begin()
             writer.write(letters)
-            writer.add_offsets(
-                {p: Position(at, self._topics[p[0]].identity) for p, at in moved.items()}, share
-            )
+            writer.add_offsets({p: _marked(at, self._topics[p[0]]) for p, at in moved.items()}, share)
             writer.commit()
         except Interrupted as error:
             log.warning("A batch was not confirmed, and is read again unless it was committed: %s", error)
@@ -159,7 +169,7 @@ class KafkaInput:
                 p: Position(self._committed.get(p, 0), self._topics[p[0]].identity)
                 for p in partitions
                 if p[0] in recreated
-            } | reader.committed(partitions)
+            } | {p: _unmarked(at) for p, at in reader.committed(partitions).items()}
             accepted = self._settings.accept_input_loss
             left = input_offsets(self._cluster, topics, partitions, saved, accepted=accepted)
             starts = {partition: span.start for partition, span in left.items()}

@@ -42,14 +42,14 @@ class _LastComplaint(logging.Handler):
     text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Connection failed"):
-            self.text = record.getMessage()
+        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
+            self.text = str(record.args[1])
 
 
 _complaint = _LastComplaint()
 _log = logging.getLogger("kafka")
 _log.addHandler(_complaint)
-_log.setLevel(logging.ERROR)
+_log.setLevel(logging.WARNING)
 _log.propagate = False
 
 
@@ -180,7 +180,9 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.seek(TopicPartition(*partition), offset)
 
     def poll(self, limit: int, timeout: float) -> list[Record]:
-        with _translated(self._options):
+        batches = {}
+        # A partition that has just been assigned has no offset until it is placed.
+        with _translated(self._options), suppress(errors.NoOffsetForPartitionError):
             if self._in_group and self._is_joining(timeout):
                 return []
             batches = self._consumer.poll(timeout * 1000, limit)
@@ -195,11 +197,11 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         group, network = self._consumer._coordinator, self._consumer._manager
         if self._joining is None:
             # A member whose name was taken only stops its heartbeat. Joining raises the error.
-            if group.stable() and (self._join_again or not group._heartbeat_enabled):
+            if group.stable() and group._heartbeat_enabled and not group.need_rejoin():
+                if not self._join_again:
+                    return False
                 self._join_again = False
-                group.request_rejoin()
-            if not group.need_rejoin():
-                return False
+            group.request_rejoin()
             self.share = None
             self._joining = network.call_soon(group.ensure_active_group_async)
         with suppress(errors.KafkaError):
@@ -220,7 +222,10 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         group._offset_fetch_futures.clear()
         with _translated(self._options):
             found = group.fetch_committed_offsets(_named(partitions), timeout_ms=1000)
-        return {partition: Position(at.offset, at.metadata or "") for partition, at in found.items()}
+        return {
+            partition: Position(at.offset, (at.metadata or "").rstrip("\0"))
+            for partition, at in found.items()
+        }
 
     def close(self) -> None:
         with suppress(errors.KafkaError):
@@ -278,7 +283,10 @@ class Writer:
             self._producer.begin_transaction()
 
     def add_offsets(self, offsets: Mapping[Partition, Position], share: Share) -> None:
-        wanted = {TopicPartition(*p): OffsetAndMetadata(at.offset, at.identity) for p, at in offsets.items()}
+        # confluent-kafka, which may share the group, reads and writes metadata as a C string.
+        wanted = {
+            TopicPartition(*p): OffsetAndMetadata(at.offset, f"{at.identity}\0") for p, at in offsets.items()
+        }
         with self._reporting_cause():
             self._await(self._transactions.send_offsets_to_transaction(wanted, share.membership))
 
