@@ -10,7 +10,7 @@ from consumers.cli.snapshot import show
 
 _STREAM = Path(__file__).with_name("demo.model-written.tsv")
 # How many labels have arrived at each step. The messages after the last are only ever scored.
-_STEPS = (4, 10, 20, 50, 100)
+_STEPS = (1, 2, 4, 10, 30, 100)
 _MISLABELLED = "Allotment society: seed swap and compost orders"
 _SIMILAR = "Allotment society seed swap postponed"
 
@@ -36,6 +36,8 @@ class _Streams:
             output=str(self._output),
             model=self.model,
             until_idle=True,
+            # By default a model keeps silent for longer, which would hide its first mistakes.
+            classifier={"min_examples": 1},
         )
 
     def step(self, labels: list[_Event], messages: list[_Event]) -> list[dict[str, Any]]:

@@ -87,9 +87,10 @@ def _dialect(lines: Sequence[str], separator: str) -> Dialect:
     return Dialect(separator, separator != "\t" or _quotes_pair_up(lines), spaced)
 
 
-def _evenness(records: list[Record]) -> tuple[int, int]:
+def _evenness(records: list[Record]) -> tuple[float, int]:
     widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
-    return max(widths.values(), default=0), widths.total()
+    # A wrong separator also misses the quotes, and so makes a record of each line of a long text.
+    return (max(widths.values()) / len(records), -len(records)) if widths else (0, 0)
 
 
 def _quotes_pair_up(lines: Sequence[str]) -> bool:
