@@ -134,13 +134,22 @@ class FollowedFile(Stream):
         if records := self._take_last(quiet, left or settled):
             return records
         if left:
-            os.close(self._files.pop(0))
-            self._enter(0)
-        elif not (superseded or self.caught_up) and (self._buffer.rules.json or not self._buffer.pending):
+            self._leave()
+            return self.read()
+        if not (superseded or self.caught_up) and (self._buffer.rules.json or not self._buffer.pending):
             self.caught_up = True
             if self._buffer.pending:
                 log.warning("%s ends in half a line, at byte %d: it waits", self.name, self._buffer.offset)
         return []
+
+    def _leave(self) -> None:
+        # Looked up afresh, because the next file may itself have been copied away and truncated by now.
+        with suppress(FileNotFoundError):
+            if not self._abandoned and (later := locate(self._path, self.mark())[1:]):
+                self._start(later, 0)
+                return
+        os.close(self._files.pop(0))
+        self._enter(0)
 
     def _unmodified_seconds(self) -> float:
         return time.time() - os.fstat(self._files[0]).st_mtime

@@ -1,5 +1,6 @@
 import gzip
 import os
+import random
 import shutil
 import time
 from pathlib import Path
@@ -294,3 +295,27 @@ def test_what_is_published_can_be_fetched_from_an_input_only():
     for source in [*wrong, FileSource("private", 0), TopicSource("in.log", 0, 0)]:
         with pytest.raises(TransportError):
             fetch(settings(), source)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_writes_rotations_and_restarts_reads_each_line_once(seed):
+    def rotate():
+        for number in range(len(list(Path().glob("in.log.*"))), 0, -1):
+            Path(f"in.log.{number}").rename(f"in.log.{number + 1}")
+        chance.choice([rename, copy_and_truncate])()
+        add("in.log", next(lines))
+
+    chance, lines = random.Random(seed), (f"{number}\n" for number in range(1000))
+    add("in.log", next(lines))
+    run()
+    for _ in range(12):
+        with open_transport(settings(until_idle=False, batch_size=2)) as (_, source):
+            for action in chance.choices(["write", "read", "rotate"], [3, 5, 1], k=8):
+                if action == "write":
+                    add("in.log", next(lines) + next(lines))
+                elif action == "rotate":
+                    rotate()
+                elif records := source.poll(0.03):
+                    source.commit([Outgoing(record.value) for record in records], [])
+    run()
+    assert Path("out").read_text().split() == [str(number) for number in range(int(next(lines)))]

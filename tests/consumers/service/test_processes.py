@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import random
+import resource
 import signal
 import time
 from pathlib import Path
@@ -91,3 +92,18 @@ def test_a_mistake_gets_one_line(desk, flag, message):
     (line,) = process.communicate(timeout=120)[1].splitlines()
     assert process.returncode == 1
     assert message in line
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_disk_with_no_room_for_a_snapshot_is_loud_and_scoring_goes_on(desk):
+    desk.run()
+    Path("fast.toml").write_text("snapshot_seconds = 0.05")
+    process = desk.start("--config=fast.toml")
+    desk.ask(desk.ham)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2000, 2000))
+    desk.teach(desk.ham, "ham", 1)
+    assert any(json.loads(line)["level"] == "error" for line in process.stderr)
+    assert desk.ask(desk.spam)["label"] == "spam"
+    process.terminate()
+    assert "cannot write the snapshot" in process.communicate(timeout=120)[1].splitlines()[-1]
+    assert (process.returncode, desk.counts()["ham"]) == (1, 10)
