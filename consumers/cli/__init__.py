@@ -1,5 +1,7 @@
 """The `stream-nb` command. Commands import heavy modules inside themselves, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -78,4 +80,9 @@ def main() -> None:
     logging.lastResort = _Notices(logging.WARNING)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # No command multiplies large matrices, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing numba makes many objects and no garbage: searching them, now and at exit, slows a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="stream-nb")

@@ -3,7 +3,9 @@
 import logging
 import shutil
 import sys
+from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _Scored = Iterator[tuple["Batch", "Verdicts"]]
+_SCORING_THREADS = 2
 _MAX_LABEL_WIDTH = 24
 _PLACE_WIDTH = 20
 
@@ -53,7 +56,17 @@ def classify(files: Files, model: Model, options: ReadOptions, config: Config = 
 
 
 def _scored(classifier: "StreamNB", batches: Iterator["Batch"]) -> _Scored:
-    return ((batch, classifier.verdicts(batch.texts)) for batch in batches)
+    """The kernels release the GIL, so batches are scored while others are read and written."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pending: deque[tuple[Batch, Future[Verdicts]]] = deque()
+    with ThreadPoolExecutor(_SCORING_THREADS) as pool:
+        for batch in chain(batches, [None]):
+            if batch:
+                pending.append((batch, pool.submit(classifier.verdicts, batch.texts)))
+            while len(pending) > (_SCORING_THREADS if batch else 0):
+                oldest, verdicts = pending.popleft()
+                yield oldest, verdicts.result()
 
 
 def _write_json(scored: _Scored, version: str) -> None:
