@@ -13,7 +13,7 @@ from consumers.kafka.cluster import SURVEY_SECONDS, Cluster, partitions_of
 from consumers.kafka.gaps import resume_offset
 from consumers.kafka.outbox import Outbox
 from consumers.settings import ServiceSettings
-from consumers.transport import Outgoing, Record
+from consumers.transport import Outgoing, Record, TransportError
 from stream_nb.state import Position
 
 log = logging.getLogger(__name__)
@@ -96,6 +96,8 @@ class KafkaInput:
             log.warning("A batch was not confirmed, and is read again unless it was committed: %s", error)
             self._drop_writer()
             return False
+        except TransportError as error:
+            raise TransportError(f"cannot commit answers to {', '.join(letters)}: {error}") from None
         self._committed |= moved
         return True
 

@@ -7,7 +7,12 @@ from typing import Any
 
 import confluent_kafka as kafka
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    OffsetSpec,
+    ResourceType,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from consumers.kafka.client import Interrupted, Letters, NameTaken, Partition, Share, Topic
@@ -160,7 +165,7 @@ class Admin:
 class Reader:
     def __init__(self, options: Options, subscribe: Sequence[str] = ()) -> None:
         self.share: Share | None = None
-        self._options = options
+        self._options, self._in_group = options, bool(subscribe)
         self._positions: dict[Partition, int] = {}
         config = {
             **options.reading,
@@ -213,7 +218,7 @@ class Reader:
                     positions[topic, partition] = offset + 1
                 elif error.code() == KafkaError._PARTITION_EOF:
                     positions[topic, partition] = max(offset, positions.get((topic, partition), 0))
-                else:
+                elif self._in_group or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
                     raise KafkaException(error)
         return records
 

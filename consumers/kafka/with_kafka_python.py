@@ -72,14 +72,18 @@ def _build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
         raise SettingsError(f"kafka-python has no setting {unknown[0]}")
     _complaint.text = ""
     config = {**options.common, **ours, "bootstrap_timeout_ms": int(options.connect_seconds * 1000)}
+    config |= {name: _typed(name, given[name]) for name in given.keys() & kind.DEFAULT_CONFIG}
+    client = kind.__new__(kind)
     try:
-        return kind(
-            **config | {name: _typed(name, given[name]) for name in given.keys() & kind.DEFAULT_CONFIG}
-        )
-    except (errors.KafkaConfigurationError, ValueError, TypeError) as error:
-        raise SettingsError(f"kafka-python refuses its settings: {options.redact(error)}") from None
-    except errors.KafkaError as error:
+        client.__init__(**config)
+    except (errors.KafkaError, ValueError, TypeError) as error:
+        # A constructor that fails leaves its thread running.
+        if hasattr(client, "_client"):
+            client._client.close()
+        if isinstance(error, errors.KafkaConfigurationError | ValueError | TypeError):
+            raise SettingsError(f"kafka-python refuses its settings: {options.redact(error)}") from None
         raise Interrupted(options.redact(_complaint.text or error)) from None
+    return client
 
 
 def _typed(name: str, value: Value) -> Value:

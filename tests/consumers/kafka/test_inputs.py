@@ -96,6 +96,15 @@ def test_answers_too_large_for_their_topic_do_not_stop_the_stream(scene, topics)
     assert "too large" in replaced["reason"]
 
 
+def test_an_output_that_refuses_a_prediction_stops_the_worker_with_the_input_unread(scene, topics):
+    topics.create(scene.input)
+    topics.create(scene.output, config={"cleanup.policy": "compact"})
+    topics.write(scene.input, [b"no key"])
+    with pytest.raises(TransportError, match=f"cannot commit answers to {scene.output}"):
+        scene.scorer().catch_up()
+    assert scene.scorer().input.lag() == 1
+
+
 def test_a_backlog_of_large_records_comes_in_bounded_batches(scene, topics):
     topics.create(scene.input, 4)
     topics.write(scene.input, [b"x" * 100_000] * 1500, range(4))

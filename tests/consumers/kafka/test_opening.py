@@ -1,6 +1,7 @@
 """Opening the transport, publishing, and reading one record back."""
 
 import socket
+import threading
 
 import pytest
 
@@ -24,9 +25,11 @@ def refusal(kind, **given):
 
 
 def test_an_unreachable_broker_is_named(client, deaf_address, capfd):
+    threads = set(threading.enumerate())
     message = refusal(TransportError, bootstrap=deaf_address, client=client, connect_seconds=1)
     assert message.startswith(f"cannot connect to Kafka at {deaf_address}")
     assert capfd.readouterr() == ("", "")
+    assert set(threading.enumerate()) <= threads
 
 
 @pytest.mark.parametrize(

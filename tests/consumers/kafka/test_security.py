@@ -11,6 +11,7 @@ from consumers.kafka.diagnosis import diagnose
 from consumers.transport import TransportError
 from devtools.broker import Broker
 from devtools.broker_topics import Topics, wait_until
+from stream_nb.errors import StreamNBError
 
 PASSWORD = "correct-horse"
 LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL"}
@@ -119,9 +120,8 @@ def test_a_refused_connection_says_why_and_shows_no_secret(scene, topics, secure
         "authority": secured("TLS", ssl_cafile=str(keys / "stranger.crt")),
         "key": secured("MUTUAL", ssl_keyfile=str(keys / "stranger.key")),
     }[fault]
-    with pytest.raises(Exception, match=cause) as caught:
+    with pytest.raises(StreamNBError, match=cause) as caught:
         scene.learner(connect_seconds=3, **given)
-    assert type(caught.value).__name__ in ("TransportError", "SettingsError")
     assert "horse" not in str(caught.value)
 
 
@@ -158,6 +158,16 @@ def test_missing_permissions_are_named_and_the_documented_ones_suffice(scene, to
         allow_only(topics, kind, name, "DESCRIBE", operation)
     scene.scorer(**given).catch_up()
     wait_until(lambda: topics.values(scene.output) == [b"x"], "the prediction")
+
+
+def test_learning_needs_no_right_to_a_group(scene, topics, secured):
+    topics.create(scene.labels)
+    allow_only(topics, "GROUP", scene.name, "DESCRIBE_CONFIGS")
+    worker = scene.learner(group=scene.name, **secured("SASL"))
+    assert worker.learn() == []
+    for value in scene.numbered(0, 3):
+        topics.write(scene.labels, [value])
+        assert [record.value for record in worker.batch(worker.labels)] == [value]
 
 
 def test_an_output_that_may_not_be_created_is_named(scene, topics, secured):
