@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from consumers.cli.reading import reader_flags
+from consumers.cli.reading import Config, reader_flags
 from stream_nb.readers.options import ReadOptions
+from stream_nb.settings import Kind
 
 _FULLY_LABELLED = 500
 
@@ -22,9 +23,7 @@ def evaluate(
     model: Annotated[
         str | None, Option("--model", metavar="DIR", help="Start from this model, which is not changed.")
     ] = None,
-    kind: Annotated[
-        Literal["text", "mail", "log"] | None, Option(help="Found from the files if not given.")
-    ] = None,
+    kind: Annotated[Kind | None, Option(help="Found from the files if not given.")] = None,
     delay: Annotated[int, Option(min=0, metavar="N", help="Each label comes N messages late.")] = 0,
     mistakes_only: Annotated[
         bool, Option("--mistakes-only", help=f"After {_FULLY_LABELLED} messages, label only the mistakes.")
@@ -34,6 +33,7 @@ def evaluate(
     report: Annotated[
         Path | None, Option(metavar="FILE", dir_okay=False, help="Write an HTML page of plots and mistakes.")
     ] = None,
+    config: Config = None,
 ) -> None:
     """Measure accuracy: score each message and then learn it, or score a test file."""
     files, test = files or [], test or []
@@ -49,8 +49,10 @@ def evaluate(
 
     from consumers.cli.evaluation_run import EvaluationRun
     from consumers.cli.evaluation_text import as_text
+    from consumers.configuration import load_settings
 
-    run = EvaluationRun(options, model, kind, explain=report is not None)
+    settings = load_settings(config, kind=kind).classifier
+    run = EvaluationRun(options, model, settings, explain=report is not None)
     if test:
         method = run.against(files, test)
     else:

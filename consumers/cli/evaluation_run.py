@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 from consumers.cli.reading import reading
 from stream_nb.errors import InputError
@@ -21,22 +22,25 @@ log = logging.getLogger(__name__)
 class EvaluationRun:
     """`against` and `along` fill the scorecard, and return their method in words."""
 
-    def __init__(self, options: ReadOptions, saved: str | None, kind: Kind | None, *, explain: bool) -> None:
+    def __init__(
+        self, options: ReadOptions, saved: str | None, settings: dict[str, Any], *, explain: bool
+    ) -> None:
         self.scorecard = Scorecard()
         self.mistakes: list[Mistake] = []
-        self._options, self._kind, self._explain = options, kind, explain
+        self._options, self._settings, self._explain = options, settings, explain
+        self._kind: Kind | None = settings.get("kind")
         # Files' labels are folded, but a model trained from Python may spell them otherwise.
         self._spellings: dict[str | None, Label] = {}
         self._start = "a saved model" if saved else "an empty model"
         if saved:
-            self._model = StreamNB.load(saved, **({"kind": kind} if kind else {}))
+            self._model = StreamNB.load(saved, **settings)
             self._kind = self._model.settings.kind
-            self._spellings = {fold_label(label): label for label in self._model.state().header.labels}
+            self._spellings = {fold_label(label): label for label in self._model.classes_.tolist()}
 
     @cached_property
     def _model(self) -> StreamNB:
         """Made once the first file has shown its kind."""
-        return StreamNB(kind=self._kind)
+        return StreamNB(**self._settings | {"kind": self._kind})
 
     def against(self, training: Sequence[str], test: Sequence[str]) -> str:
         learned = 0
@@ -71,10 +75,9 @@ class EvaluationRun:
         with reading(files, self._options, labels="required", kind=self._kind) as batches:
             for batch in batches:
                 self._kind, empty = self._kind or batch.kind, False
-                rows = zip(batch.texts, batch.labels, batch.files, batch.lines, strict=True)
                 yield [
-                    Example(text, self._spellings.get(label, str(label)), f"{file}, line {line}")
-                    for text, label, file, line in rows
+                    Example(text, self._spellings.get(label, str(label)), batch.place(index))
+                    for index, (text, label) in enumerate(zip(batch.texts, batch.labels, strict=True))
                 ]
         if empty:
             raise InputError(f"there is no labelled message in {', '.join(files)}")

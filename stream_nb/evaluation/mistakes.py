@@ -1,5 +1,6 @@
 """The mistakes that gave the true class least probability, each explained by the model that made it."""
 
+import re
 from bisect import insort
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from stream_nb.model import StreamNB
 
 _EXCERPT_CHARACTERS = 700
+_MAIL_BYTES = 1 << 16
+_TELLING_HEADERS = re.compile(r"^(?:from|subject):.*\n(?:[ \t].*\n)*", re.IGNORECASE | re.MULTILINE)
 
 
 class Mistake(NamedTuple):
@@ -35,5 +38,9 @@ def keep_if_worst(worst: list[Mistake], outcome: Outcome, model: "StreamNB", top
 
 def _excerpt(text: str | bytes) -> str:
     if isinstance(text, bytes):
-        text = text.decode(errors="replace")
+        # A mail's routing headers alone would fill the excerpt.
+        text = text[:_MAIL_BYTES].decode(errors="replace").replace("\r\n", "\n")
+        head, _, body = text.partition("\n\n")
+        if headers := _TELLING_HEADERS.findall(head + "\n"):
+            text = "".join([*headers, "\n", body])
     return text if len(text) <= _EXCERPT_CHARACTERS else f"{text[:_EXCERPT_CHARACTERS]}…"

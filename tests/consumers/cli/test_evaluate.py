@@ -55,6 +55,11 @@ def test_a_test_file_is_scored_and_never_learned(file_of):
     assert ["ham", "1", "100"] in rows
 
 
+def test_settings_come_from_the_configuration(file_of, tmp_path):
+    (tmp_path / "config.toml").write_text("min_examples = 15")
+    assert figures(file_of(STREAM), "--config", tmp_path / "config.toml")["not_ready"] == 30
+
+
 def test_a_saved_model_keeps_its_own_labels_and_is_not_changed(file_of, tmp_path):
     model = StreamNB()
     model.partial_fit([text for text, _ in STREAM], [label.upper() for _, label in STREAM])

@@ -8,7 +8,7 @@ STREAM = [Example("win a free prize", "spam"), Example("lunch at noon today", "h
 
 
 def learned(model):
-    return int(sum(model.state().header.examples))
+    return model.class_count_.sum()
 
 
 @pytest.mark.parametrize("delay", [0, 1, 7, 100])
@@ -47,3 +47,11 @@ def test_the_worst_mistakes_are_kept_with_the_explanation_of_their_time():
     (mistake,) = worst
     assert (mistake.place, mistake.explanation) == ("bad", model.explain("win a free prize"))
     assert learned(model) == len(STREAM)
+
+
+def test_a_mail_is_quoted_without_its_routing():
+    model, worst = StreamNB(), []
+    model.partial_fit([one.text for one in STREAM], [one.label for one in STREAM])
+    mail = b"Received: by relay\r\n" * 100 + b"Subject: a\r\n prize\r\nX-Y: z\r\n\r\nwin a free prize"
+    keep_if_worst(worst, next(predict_only(model, [Example(mail, "other")])), model)
+    assert worst[0].excerpt == "Subject: a\n prize\n\nwin a free prize"
