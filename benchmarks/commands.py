@@ -19,7 +19,7 @@ _COMMAND = Path(sys.executable).with_name("stream-nb")
 
 def _stream_nb(folder: Path, *arguments: object, **environment: str) -> None:
     with (folder / "output").open("wb") as output:
-        command = [_COMMAND, *map(str, arguments)]
+        command = [str(_COMMAND), *map(str, arguments)]
         result = subprocess.run(
             command,
             cwd=folder,

@@ -5,10 +5,11 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-import vowpalwabbit
+import pylibvw
 from river import compose, feature_extraction, naive_bayes
 
 from benchmarks.corpora import Corpus, is_positive
+from benchmarks.timing import seconds
 
 _WORD = re.compile(r"\w+")
 
@@ -31,9 +32,13 @@ def write_vw_file(corpus: Corpus, path: Path) -> list[str]:
     return ["--loss_function", "logistic", "-b", "22", *(["--oaa", str(len(classes))] if many else [])]
 
 
-def run_vw(*arguments: object) -> None:
-    """Vowpal Wabbit's own parser and learner work through the file, with no Python in the loop."""
-    vowpalwabbit.Workspace(arg_list=["--quiet", *map(str, arguments)]).finish()
+def run_vw(*arguments: object) -> float:
+    """Return the seconds that VW's own parser and learner take over the file, with no Python in the loop."""
+    # The wrapper in the `vowpalwabbit` package would start up and parse in one call.
+    workspace = pylibvw.vw(["--quiet", *map(str, arguments)])
+    took = seconds(workspace.run_parser)
+    workspace.finish()
+    return took
 
 
 def run_bogofilter(folder: Path, *arguments: object, mail: bytes = b"") -> bytes:

@@ -17,10 +17,6 @@ from benchmarks.workloads import random_words
 from stream_nb.model import StreamNB
 
 
-def _tokens(model: StreamNB) -> int:
-    return model.state().header.tokens
-
-
 def _costs(corpora: dict[str, Corpus], rounds: int) -> Iterator[tuple[str, int, float, float]]:
     """For each corpus: its name, its tokens, and the microseconds to learn and to score one message."""
     trials: dict[tuple[str, str], Trial] = {}
@@ -28,7 +24,7 @@ def _costs(corpora: dict[str, Corpus], rounds: int) -> Iterator[tuple[str, int, 
     for name, corpus in corpora.items():
         batches = corpus.batches()
         model = ours.learn(batches)
-        tokens[name] = _tokens(model)
+        tokens[name] = model.usage().tokens
         trials[name, "learn"] = partial(seconds, ours.learn, batches)
         trials[name, "score"] = partial(seconds, ours.score, batches, model)
     with one_core():
@@ -83,7 +79,7 @@ def _longest_pause(model: StreamNB, path: Path) -> float:
 
 def _snapshot_rows(tokens: int, rounds: int) -> Iterator[list[str]]:
     model, seeds = StreamNB(), itertools.count()
-    while _tokens(model) < tokens:
+    while model.usage().tokens < tokens:
         ours.learn(random_words(tokens // 400, vocabulary=tokens // 10, seed=next(seeds)).batches(), model)
     with TemporaryDirectory() as folder:
         path = Path(folder, "snapshot")
@@ -91,7 +87,7 @@ def _snapshot_rows(tokens: int, rounds: int) -> Iterator[list[str]]:
         loading = min(
             seconds(lambda: StreamNB.load(path).predict_proba(["a message"])) for _ in range(rounds)
         )
-        size = f"{_tokens(model):,} tokens, {path.stat().st_size / 1e6:,.0f} MB"
+        size = f"{model.usage().tokens:,} tokens, {path.stat().st_size / 1e6:,.0f} MB"
     yield [size, "longest pause in scoring", *seconds_cells(pause, 0.1)]
     yield [size, "loading, up to the first answer", *seconds_cells(loading, 1)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,19 +49,13 @@ def _our_trials(corpus: Corpus) -> Trials:
     }
 
 
-def _vw_trials(corpus: Corpus, folder: Path, rounds: int) -> Trials:
-    data, nothing, model = folder / "vw.txt", folder / "empty.txt", folder / "vw.model"
+def _vw_trials(corpus: Corpus, folder: Path) -> Trials:
+    data, model = folder / "vw.txt", folder / "vw.model"
     learning = [*peers.write_vw_file(corpus, data), "--ngram", "2"]
     peers.run_vw(*learning, "-d", data, "-f", model)
-    nothing.touch()
-
-    def without_start_up(*options: object) -> Trial:
-        start_up = min(seconds(peers.run_vw, *options, "-d", nothing) for _ in range(rounds + 1))
-        return lambda: seconds(peers.run_vw, *options, "-d", data) - start_up
-
     trials: Trials = {}
     for path, options in (_LEARN, learning), (_SCORE, ["-t", "-i", str(model)]):
-        trial = without_start_up(*options)
+        trial = partial(peers.run_vw, *options, "-d", data)
         trials |= {(_VW, path): (len(corpus), _pinned(trial)), (_VW_FREE, path): (len(corpus), trial)}
     return trials
 
@@ -119,7 +114,7 @@ def _pinned(trial: Trial) -> Trial:
 def _rows(workload: Workload, rounds: int) -> Iterator[list[str]]:
     name, corpus, spaced = workload
     with TemporaryDirectory() as folder:
-        trials = _our_trials(corpus) | _vw_trials(spaced, Path(folder), rounds) | _scikit_learn_trials(spaced)
+        trials = _our_trials(corpus) | _vw_trials(spaced, Path(folder)) | _scikit_learn_trials(spaced)
         trials |= _fasttext_trials(spaced, Path(folder)) | _river_trials(spaced)
         best = best_of(rounds, {key: trial for key, (_, trial) in trials.items()})
     rates = {key: messages / best[key] for key, (messages, _) in trials.items()}
@@ -137,7 +132,7 @@ def run(quick: bool) -> None:
         f"Messages a second, on one core unless stated, the best of {rounds} interleaved rounds. Learning "
         "starts from an empty model. stream-nb and scikit-learn take `list[str]` in batches of 1,000. "
         "VW and fastText get their words lower-cased and split beforehand. VW reads a file natively and "
-        "writes no predictions, and its start-up time is subtracted; its parser has a thread of its own, "
+        "writes no predictions, and its start-up is not timed; its parser has a thread of its own, "
         "so it is also shown on two cores. All peers but River use word pairs.",
         ["messages", "path", "beside", "ours", "theirs", "ratio", "target"],
         (row for workload in workloads(quick) for row in _rows(workload, rounds)),
