@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from consumers.cli import app
+from stream_nb import StreamNB
 from stream_nb.errors import SnapshotError
 from stream_nb.snapshots import Retention, SnapshotFolder, load_state, remote, save_state
 
@@ -19,6 +22,17 @@ def test_a_new_worker_starts_from_the_newest_snapshot_and_sees_later_ones(s3, bu
         assert reader.newest().header == state_at(consumed).header
     assert str(written) == f"{bucket}/model/{written.name}"
     assert s3.isfile(str(written))
+
+
+def test_the_commands_and_the_library_share_a_remote_model(bucket, tmp_path):
+    url, spam = f"{bucket}/model", tmp_path / "spam.txt"
+    StreamNB().partial_fit(["lunch at noon"] * 5, ["ham"] * 5).save(f"{url}/")
+    spam.write_text("win a prize\n" * 6)
+    for command in ["train", str(spam), "--label", "spam"], ["classify", str(spam)]:
+        result = CliRunner().invoke(app, [*command, "--model", url])
+        assert result.exit_code == 0, result.output
+    assert result.stdout.count('"label":"spam"') == 6
+    assert StreamNB.load(url).class_count_.tolist() == [5, 6]
 
 
 def test_a_url_names_a_file_unless_it_is_a_folder_or_ends_in_a_slash(bucket, state_at):
