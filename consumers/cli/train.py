@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from consumers.settings import ServiceSettings
     from stream_nb import StreamNB
     from stream_nb.readers.batch import Batch
+    from stream_nb.state import Header
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +51,8 @@ def train(
     with folder.new_generation() as write:
         state = folder.newest()
         classifier = None if state is None else StreamNB.from_state(state, **settings.classifier)
+        before = Counter() if state is None else _examples(state.header)
         del state
-        before = _examples(classifier) if classifier else Counter()
         kind = classifier.settings.kind if classifier else settings.classifier.get("kind")
         with reading(files, options, labels="required_or_retracted", kind=kind) as batches:
             first = next(batches, None)
@@ -61,8 +62,9 @@ def train(
             if first.kind == "mail" != classifier.settings.kind:
                 log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
             read = sum(_learn(classifier, batch, settings) for batch in with_ids(chain([first], batches)))
-        snapshot = write(classifier.state())
-    _summarise(classifier, read, before)
+        state = classifier.state()
+        snapshot = write(state)
+    _summarise(classifier, read, before, _examples(state.header))
     print(f"Saved {harmless(str(snapshot))}")
 
 
@@ -100,19 +102,18 @@ def _event_details(batch: "Batch") -> dict[str, list[Any]]:
     }
 
 
-def _examples(classifier: "StreamNB") -> Counter[Any]:
-    return Counter(dict(zip(classifier.classes_.tolist(), classifier.class_count_.tolist(), strict=True)))
+def _examples(header: "Header") -> Counter[Any]:
+    return Counter(dict(zip(header.labels, header.examples, strict=True)))
 
 
-def _summarise(classifier: "StreamNB", read: int, before: Counter[Any]) -> None:
-    after = _examples(classifier)
+def _summarise(classifier: "StreamNB", read: int, before: Counter[Any], after: Counter[Any]) -> None:
     print(f"Read {read:,} message{'s' * (read != 1)}. The {classifier.settings.kind} model now holds:")
     changed_first = sorted(after | before, key=lambda label: (after[label] == before[label], str(label)))
     for label in changed_first[:_SHOWN_CLASSES]:
-        print(f"  {after[label]:>11,.0f}  {harmless(str(label))} ({after[label] - before[label]:+,.0f})")
+        print(f"  {after[label]:>11,}  {harmless(str(label))} ({after[label] - before[label]:+,})")
     if len(changed_first) > _SHOWN_CLASSES:
         print(f"  and {len(changed_first) - _SHOWN_CLASSES:,} more classes")
-    if (known := read - round(after.total() - before.total())) > 0:
+    if (known := read - (after.total() - before.total())) > 0:
         print(f"{known:,} had been learned before: each counts once, under its latest label.")
     if missing := classifier.missing():
         print(f"Not ready to classify yet: {harmless(missing)}")
