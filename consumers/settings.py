@@ -43,6 +43,8 @@ class ServiceSettings(
     # A folder or an fsspec URL, which `Path` would mangle.
     model: Annotated[_Name, BeforeValidator(_path_as_text)] | None = Field(default=None, repr=False)
     until_idle: bool = False
+    # HOST:PORT of the API and the dashboard. No port opens without it.
+    http: _Name | None = None
     allowed_labels: Annotated[list[Label], Field(min_length=2), BeforeValidator(_split_commas)] | None = None
     snapshot_seconds: _Seconds = 60
     snapshot_labels: Annotated[int, Field(ge=1)] = 100_000
