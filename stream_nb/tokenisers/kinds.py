@@ -8,4 +8,14 @@ _RULES = {"calibrated": RICH, "bernoulli": DISTINCT_WORDS, "multinomial": ALL_WO
 
 
 def tokeniser_for(settings: Settings) -> TextTokeniser:
-    return TextTokeniser(_RULES[settings.scoring])
+    """Only the kind in use is imported, to start sooner."""
+    rule = _RULES[settings.scoring]
+    if settings.kind == "mail":
+        from stream_nb.tokenisers.mail import MailTokeniser
+
+        return MailTokeniser(rule)
+    if settings.kind == "log":
+        from stream_nb.tokenisers.log import LogTokeniser
+
+        return LogTokeniser(rule)
+    return TextTokeniser(rule)
