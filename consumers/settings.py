@@ -45,6 +45,8 @@ class ServiceSettings(
     until_idle: bool = False
     # HOST:PORT of the API and the dashboard. No port opens without it.
     http: _Name | None = None
+    # Host names under which it is reached, besides localhost, IP addresses and the one in `http`.
+    http_hosts: _Paths = ()
     allowed_labels: Annotated[list[Label], Field(min_length=2), BeforeValidator(_split_commas)] | None = None
     snapshot_seconds: _Seconds = 60
     snapshot_labels: Annotated[int, Field(ge=1)] = 100_000
