@@ -1,9 +1,23 @@
 """What a worker has done since it started."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from stream_nb.settings import Label
+
+
+@dataclass(frozen=True)
+class Recent:
+    """Accuracy on the labelled messages: the latest new ones, each predicted just before it was learned."""
+
+    messages: int = 0
+    accuracy: float | None = None
+    # By (label, predicted).
+    confusion: Counter[tuple[Label, Label]] = field(default_factory=Counter)
+    # The two alarms.
+    dropped: bool = False
+    labels_stopped: bool = False
 
 
 @dataclass
@@ -17,6 +31,7 @@ class Counters:
     dead_letters: Counter[tuple[str, str]] = field(default_factory=Counter)
     snapshots: int = 0
     snapshot_failures: int = 0
+    export_failures: int = 0
     # Records on Kafka and bytes on files; None where it is not known.
     label_lag: int | None = None
     input_lag: int | None = None
@@ -24,3 +39,6 @@ class Counters:
     looped_at: float | None = None
     labelled_at: float | None = None
     snapshot_at: float | None = None
+    recent: Recent = field(default_factory=Recent)
+    # If set, the scorer calls it with each batch, on the loop's thread.
+    scored: Callable[..., None] | None = None

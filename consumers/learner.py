@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from consumers.bad_records import BadRecords
 from consumers.counters import Counters
+from consumers.drift import AccuracyWatch, SilenceWatch
 from consumers.events.dead_letters import Rejection
 from consumers.events.decoding import LabelDecoder, LabelEvent
 from consumers.settings import ServiceSettings
@@ -29,6 +30,8 @@ class Learner:
         self.source, self._counters = source, counters
         self._decoder = LabelDecoder(settings)
         self._bad = BadRecords("labels", settings, counters)
+        self._accuracy = AccuracyWatch(counters)
+        self._silence = SilenceWatch(counters, settings.label_silence_seconds)
         # False from the first count of a batch until its positions are stored: no snapshot may be taken then.
         self.in_step = True
         self.adopt(model)
@@ -37,6 +40,7 @@ class Learner:
         """Learn into `model` from now on, from its own positions."""
         self.source.seek(model.progress.positions)
         self.model = model
+        self._accuracy.clear()
         # A model trained in Python may call a class "Spam" or 1, where events fold to "spam" and "1".
         self._classes: dict[Label | None, Label] = {}
         classes = model.classes_.tolist()
@@ -54,6 +58,7 @@ class Learner:
         """Learn one batch, waiting up to `timeout` seconds for it. Return whether there was one."""
         records = self.source.poll(timeout)
         if not records:
+            self._silence.check()
             return False
         before = self.model.progress
         events, kept, rejections = self._decoder.decode(records)
@@ -66,7 +71,7 @@ class Learner:
             for number, record in enumerate(kept, before.consumed)
         ]
         self.in_step = not events
-        refused = self._learn(list(zip(events, kept, places, strict=True)))
+        refused = self._test_and_learn(list(zip(events, kept, places, strict=True)))
         rejections += refused
         if letters := self._bad.letters(len(events) - len(refused), rejections):
             self.source.reject(letters)
@@ -78,7 +83,29 @@ class Learner:
         self._counters.labels += len(events) - len(refused)
         if len(events) > len(refused):
             self._counters.labelled_at = time.time()
+            self._silence.heard()
+        else:
+            self._silence.check()
         return True
+
+    def _test_and_learn(self, lessons: Sequence[_Lesson]) -> list[Rejection]:
+        """Predict the last few of a batch before learning each. Of a backlog, only the end is tested."""
+        untested = len(lessons) - (self._accuracy.allow(len(lessons)) if self.source.caught_up() else 0)
+        refused = self._learn(lessons[:untested])
+        for lesson in lessons[untested:]:
+            event, changes = lesson[0], self._changes()
+            verdicts = self.model.verdicts([event.text])
+            refused += self._learn([lesson])
+            # A repeat makes no change, and a correction two: the model had seen those messages already.
+            if verdicts.ready and event.label is not None and self._changes() == changes + 1:
+                label = self._classes.get(event.label, event.label)
+                self._accuracy.add(event.text, label, verdicts.labels[verdicts.best[0]])
+        if untested < len(lessons):
+            self._accuracy.publish()
+        return refused
+
+    def _changes(self) -> int:
+        return int(self.model.version.rpartition(".")[2])
 
     def _learn(self, lessons: Sequence[_Lesson]) -> list[Rejection]:
         """Learn in order, and return those that the model refuses, found by halving the batch."""

@@ -41,7 +41,17 @@ class StatusReport:
         if lasting := news or now - self._logged_at >= _JSON_STATUS_SECONDS:
             self._logged_at, self._waiting_for = now, waiting_for
         state = f"not ready: {waiting_for}" if waiting_for else f"running, {rate:,}/s"
-        figures = self._figures() | {"per_second": rate, "waiting_for": waiting_for}
+        recent = self._counters.recent
+        if recent.accuracy is not None:
+            state += f"; accuracy on the labelled messages {recent.accuracy:.1%}"
+        state += " (dropped)" * recent.dropped + "; labels have stopped" * recent.labels_stopped
+        figures = self._figures() | {
+            "per_second": rate,
+            "waiting_for": waiting_for,
+            "accuracy_on_labelled": recent.accuracy,
+            "accuracy_dropped": recent.dropped,
+            "labels_stopped": recent.labels_stopped,
+        }
         level = logging.INFO if lasting else logging.DEBUG
         log.log(level, "%s; %s", self._summary(), state, extra={"figures": figures, "passing": not news})
 
@@ -60,6 +70,7 @@ class StatusReport:
             "not_ready": statuses["not_ready"],
             "dead_letters": counters.dead_letters.total(),
             "snapshot_failures": counters.snapshot_failures,
+            "export_failures": counters.export_failures,
             "label_lag": counters.label_lag,
             "input_lag": counters.input_lag,
         }

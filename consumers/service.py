@@ -43,10 +43,8 @@ class Service:
     def __init__(self, settings: ServiceSettings, stop: threading.Event | None = None) -> None:
         if not settings.model:
             raise SettingsError("--model is missing: name a folder for the snapshots")
-        if not (settings.labels or settings.inputs):
-            raise SettingsError(
-                "there is nothing to do: give --labels, or --input and --output, or all three"
-            )
+        if not (settings.labels or settings.inputs or settings.http):
+            raise SettingsError("there is nothing to do: give --labels, or --input and --output, or --http")
         check_settings(settings.classifier)
         self.settings = settings
         self.stop = stop or threading.Event()
@@ -69,7 +67,9 @@ class Service:
         """Block until there is a reason to stop. Finish the batch in hand, then write a snapshot."""
         with _stopping_on_signals(self.stop), ExitStack() as stack:
             state = self._folder.newest()
-            transport = stack.enter_context(open_transport(self._settings_for(state)))
+            transport = Transport(None, None)
+            if self.settings.labels or self.settings.inputs:
+                transport = stack.enter_context(open_transport(self._settings_for(state)))
             self._start(transport, state)
             del state
             watcher = stack.enter_context(closing(SnapshotWatcher(self._folder, self.settings)))
@@ -163,7 +163,7 @@ class Service:
         if learner and self.model is not learner.model:
             return False
         if scorer is None:
-            return self.settings.until_idle or (learner is not None and learner.ended)
+            return self.settings.until_idle or bool(learner and learner.ended and not self.settings.http)
         if not self.settings.until_idle:
             return scorer.source.ended()
         if not self._batch and scorer.source.caught_up():

@@ -50,6 +50,11 @@ class ServiceSettings(
     allowed_labels: Annotated[list[Label], Field(min_length=2), BeforeValidator(_split_commas)] | None = None
     snapshot_seconds: _Seconds = 60
     snapshot_labels: Annotated[int, Field(ge=1)] = 100_000
+    # A file that is replaced with the token counts. Its extension gives the format.
+    export: Annotated[_Name, BeforeValidator(_path_as_text)] | None = None
+    export_seconds: _Seconds = 3600
+    # None: judged from the pauses seen so far.
+    label_silence_seconds: Annotated[float, Field(gt=0)] | None = None
     batch_size: Annotated[int, Field(ge=1, le=1_000_000)] = 5000
 
     input_format: Format = "json"

@@ -1,0 +1,120 @@
+"""Accuracy on the labelled messages, and alarms for when it drops or the labels stop."""
+
+import logging
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+from consumers.counters import Counters
+from stream_nb.settings import Label
+
+log = logging.getLogger(__name__)
+
+WINDOW = 1000
+# The alarm compares so many of the latest outcomes with the rest of the window.
+_LATEST = 200
+# It is tested after every label, and mistakes come in bursts, so the bar is far above the usual 2.
+_ALARM_SIGMAS, _CLEAR_SIGMAS, _LEAST_DROP = 5.0, 2.0, 0.05
+# Labels scored in one burst, and in a second. A faster stream is sampled.
+_BURST, _RATE = 500, 200
+
+_HOUR, _DAY = 3600, 86_400
+# Five times a night's pause outlasts a weekend. So does the limit used until a whole day has been seen.
+_PAUSES, _FIRST_LIMIT, _REMEMBERED_DAYS = 5, 4 * _DAY, 30
+
+
+class AccuracyWatch:
+    """Keeps the last `WINDOW` outcomes, and publishes them in `counters.recent`."""
+
+    def __init__(self, counters: Counters, clock: Callable[[], float] = time.monotonic) -> None:
+        self._counters, self._clock = counters, clock
+        # From the hash of a text and its label to (label, predicted), oldest first.
+        self._outcomes: dict[int, tuple[Label, Label]] = {}
+        self._right: deque[bool] = deque(maxlen=WINDOW)
+        self._allowance, self._allowed_at = float(_BURST), clock()
+
+    def allow(self, wanted: int) -> int:
+        """Return how many of `wanted` labels may be scored now."""
+        now = self._clock()
+        self._allowance = min(self._allowance + _RATE * (now - self._allowed_at), _BURST)
+        allowed = min(wanted, int(self._allowance))
+        self._allowance, self._allowed_at = self._allowance - allowed, now
+        return allowed
+
+    def add(self, text: str | bytes, label: Label, predicted: Label) -> None:
+        """A text that is already in the window under this label is a repeat, even with no id."""
+        if (key := hash((text, label))) not in self._outcomes:
+            self._outcomes[key] = label, predicted
+            self._right.append(label == predicted)
+            if len(self._outcomes) > WINDOW:
+                del self._outcomes[next(iter(self._outcomes))]
+
+    def clear(self) -> None:
+        """Start again, for another model."""
+        self._outcomes.clear()
+        self._right.clear()
+        self.publish()
+
+    def publish(self) -> None:
+        size = len(self._right)
+        self._counters.recent = replace(
+            self._counters.recent,
+            messages=size,
+            accuracy=sum(self._right) / size if size else None,
+            confusion=Counter(self._outcomes.values()),
+            dropped=size >= 2 * _LATEST and self._has_dropped(),
+        )
+
+    def _has_dropped(self) -> bool:
+        """A one-sided test of two proportions."""
+        right, earlier = sum(self._right), len(self._right) - _LATEST
+        right_earlier, pooled = sum(islice(self._right, earlier)), right / len(self._right)
+        before, now = right_earlier / earlier, (right - right_earlier) / _LATEST
+        sigma = math.sqrt(pooled * (1 - pooled) * (1 / earlier + 1 / _LATEST))
+        was = self._counters.recent.dropped
+        dropped = before - now > (_CLEAR_SIGMAS * sigma if was else max(_ALARM_SIGMAS * sigma, _LEAST_DROP))
+        if dropped and not was:
+            log.warning(
+                "accuracy on the labelled messages has dropped from %.1f%% to %.1f%% over the last %d: "
+                "the messages have changed, or some labels are wrong",
+                *(100 * before, 100 * now, _LATEST),
+            )
+        elif was and not dropped:
+            log.info("accuracy on the labelled messages has stopped falling, at %.1f%%", 100 * now)
+        return dropped
+
+
+class SilenceWatch:
+    """Sets `counters.recent.labels_stopped` after `limit` seconds or, with None, an unusually long pause."""
+
+    def __init__(
+        self, counters: Counters, limit: float | None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._counters, self._limit, self._clock = counters, limit, clock
+        self._started_at = self._heard_at = clock()
+        # The longest pause that ended on each recent day with labels.
+        self._pauses: dict[float, float] = {}
+
+    def heard(self) -> None:
+        now = self._clock()
+        self._pauses[now // _DAY] = max(self._pauses.get(now // _DAY, 0), now - self._heard_at)
+        if len(self._pauses) > _REMEMBERED_DAYS:
+            del self._pauses[min(self._pauses)]
+        self._heard_at = now
+        if self._counters.recent.labels_stopped:
+            self._counters.recent = replace(self._counters.recent, labels_stopped=False)
+            log.info("labels are arriving again")
+
+    def check(self) -> None:
+        silence = self._clock() - self._heard_at
+        if not self._counters.recent.labels_stopped and silence > (self._limit or self._usual_limit()):
+            self._counters.recent = replace(self._counters.recent, labels_stopped=True)
+            log.warning("labels have stopped arriving: there has been none for %.0f seconds", silence)
+
+    def _usual_limit(self) -> float:
+        if self._heard_at - self._started_at < _DAY:
+            return _FIRST_LIMIT
+        return max(_PAUSES * max(self._pauses.values()), _HOUR)
