@@ -36,17 +36,18 @@ _LASTING = (
 )
 
 
-class _LastComplaint(logging.Handler):
+class _Complaint(logging.Handler):
     """Why a connection failed is only ever logged. The rest of the log holds passwords and messages."""
 
     text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
         if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
-            self.text = str(record.args[1])
+            # The first attempt, because the deadline cuts the last one short.
+            self.text = self.text or str(record.args[1])
 
 
-_complaint = _LastComplaint()
+_complaint = _Complaint()
 _log = logging.getLogger("kafka")
 _log.addHandler(_complaint)
 _log.setLevel(logging.WARNING)
