@@ -20,7 +20,8 @@ Weigh = Callable[[Integers, Integers, Integers, Floats], tuple[Floats, Flags]]
 
 _ROWS, _KEYS = 1024, 512
 _USUAL_SLOPE, _LEAST_SLOPE = 1.0, 0.02
-_SLOPE_RIDGE, _OFFSET_RIDGE = 0.1, 0.2
+# The offsets' ridge is multiplied by the square of the number of classes, which share a sample of fixed size.
+_SLOPE_RIDGE, _OFFSET_RIDGE = 0.05, 0.01
 # With more classes than this each has too few rows to fit an offset of its own.
 _MOST_OFFSETS = 32
 _NONE: Integers = np.empty(0, np.int64)
@@ -96,7 +97,7 @@ def _fit(scores: Floats, truth: Integers, weights: Floats, log_priors: Floats) -
     """Newton's method, from the same start each time so that the result depends on the sample alone."""
     offsets = len(log_priors) if len(log_priors) <= _MOST_OFFSETS else 0
     usual = np.array([_USUAL_SLOPE] + [0.0] * offsets)
-    ridge = np.array([_SLOPE_RIDGE] + [_OFFSET_RIDGE] * offsets)
+    ridge = np.array([_SLOPE_RIDGE] + [_OFFSET_RIDGE * np.isfinite(log_priors).sum() ** 2] * offsets)
     best, least_loss, step = usual, np.inf, np.zeros_like(usual)
     for _ in range(60):
         trial = best - step

@@ -23,7 +23,7 @@ DEFAULT_THRESHOLD = 0.95
 # The counts and the calibration were made under these, so a model keeps them for life.
 FIXED = ("kind", "scoring", "alpha", "half_life")
 _BY_LABEL = ("priors", "threshold")
-_CALIBRATED_ALPHA = 0.07
+_CALIBRATED_ALPHA = 0.06
 _UNITS = {
     "max_memory": {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "mib": 2**20, "gib": 2**30},
     "half_life": {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600},

@@ -70,6 +70,11 @@ def is_block(value: int) -> bool:
 
 
 @step
+def single_of(value: int) -> int:
+    return int(shift_right(value, _FORM_BITS))
+
+
+@step
 def block_of(value: int) -> tuple[int, int]:
     """Return a block's place in the pool and its width."""
     return value >> _FORM_BITS + _WIDTH_BITS, value >> _FORM_BITS & (1 << _WIDTH_BITS) - 1
@@ -95,7 +100,7 @@ def read_cells(value: int, pool: Pointer, cells: Pointer, size: int) -> int:
             size += count != 0
         return size
     if not value & BLOCK:
-        cells[size] = shift_right(value, _FORM_BITS)
+        cells[size] = single_of(value)
         return size + 1
     place, width = block_of(value)
     for at in range(width):

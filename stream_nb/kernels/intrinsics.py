@@ -136,6 +136,14 @@ def wrapping_add(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def wrapping_multiply(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.mul(*arguments)
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
 def pick(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen if condition else otherwise`, with no branch to mispredict."""
 

@@ -18,9 +18,11 @@ from stream_nb.kernels.cells import (
     SEED,
     TOTAL,
     VALUE,
+    block_of,
     find,
     home,
-    read_cells,
+    is_block,
+    single_of,
 )
 from stream_nb.kernels.compiling import kernel, step, summing
 from stream_nb.kernels.intrinsics import (
@@ -28,6 +30,7 @@ from stream_nb.kernels.intrinsics import (
     bits_float,
     float_bits,
     keep_alive,
+    pick,
     pointer,
     prefetch,
     shift_right,
@@ -35,6 +38,8 @@ from stream_nb.kernels.intrinsics import (
 
 _F = np.float32
 _ROOT_HALF_BITS = 0x3F3504F3
+# Tokens are scored this many at a time, side by side in vector registers.
+_RUN = 64
 
 
 @step
@@ -87,44 +92,73 @@ def _channel_weights(keys: Pointer, start: int, end: int) -> tuple[float, float]
     return 1 / (end - start - in_fields + 1), 1 / (in_fields + 1)
 
 
-@summing
-def _add_up(evidence: Pointer, size: int) -> float:
-    total = 0.0
+@step
+def _spread(values: Pointer, size: int, pool: Pointer, sorting: Pointer, grid: Pointer) -> None:
+    """Write the counts of `size` tokens into a grid of zeros that has a row for each class."""
+    forms = 0
     for at in range(size):
-        total += evidence[at]
+        pair = 0 if values[at] & NOT_PAIR else values[at]
+        grid[at], grid[_RUN + at] = (
+            np.int32(pair >> PAIR_SHIFT & PAIR_MAX),
+            np.int32(shift_right(pair, PAIR_SHIFT + PAIR_BITS)),
+        )
+        forms |= values[at]
+    if not forms & NOT_PAIR:
+        return
+    # Sorting the tokens by form first saves a mispredicted branch for each.
+    blocks = singles = 0
+    for at in range(size):
+        wide = is_block(values[at])
+        prefetch(pool, pick(wide, block_of(values[at])[0], 0))
+        sorting[blocks], sorting[_RUN + singles] = at, at
+        blocks, singles = blocks + wide, singles + ((values[at] & NOT_PAIR != 0) != wide)
+    for single in range(singles):
+        at = sorting[_RUN + single]
+        cell = single_of(values[at])
+        grid[(cell & CLASS_MASK) * _RUN + at] = cell >> CLASS_BITS
+    for block in range(blocks):
+        at = sorting[block]
+        place, width = block_of(values[at])
+        for index in range(place, place + width):
+            grid[(pool[index] & CLASS_MASK) * _RUN + at] = pool[index] >> CLASS_BITS
+
+
+@summing
+def _dot(grid: Pointer, start: int, sides: Pointer, size: int) -> np.float32:
+    total = _F(0)
+    for at in range(size):
+        total += grid[start + at] * sides[at]
     return total
 
 
 @step
-def _two_classes(
-    values: Pointer, keys: Pointer, start: int, size: int, scales: Pointer, own: tuple[int, int], out: Pointer
-) -> tuple[float, bool]:
-    """`_many_classes` for values that are all pairs, in vector registers. Return class 1's lead."""
-    body, fields = _channel_weights(keys, start, start + size)
-    own_first, own_second, known = own[1] * (own[0] == 0), own[1] * (own[0] == 1), 0
+def _add_evidence(
+    grid: Pointer, size: int, scales: Pointer, classes: int, taking: int, sides: Pointer, scores: Pointer
+) -> bool:
+    """Add each token's log counts, weighted by how one-sided they are. Return whether any token is known.
+
+    `sides` comes with each token's share of the message, and has room for two more rows. Clears the grid.
+    """
+    each, others, known = _F(1 / max(taking, 1)), _F(1 / max(taking - 1, 1)), False
+    for at in range(2 * _RUN):
+        sides[_RUN + at] = 0
+    for number in range(classes):
+        scale = scales[number]
+        for at in range(size):
+            count = grid[number * _RUN + at] * scale
+            grid[number * _RUN + at] = _log(count + _F(1))
+            sides[_RUN + at] += count
+            sides[2 * _RUN + at] = max(sides[2 * _RUN + at], count)
     for at in range(size):
-        first = max((values[at] >> PAIR_SHIFT & PAIR_MAX) - own_first, 0)
-        second = max(shift_right(values[at], PAIR_SHIFT + PAIR_BITS) - own_second, 0)
-        known |= first | second
-        lead = _log((_F(np.int32(second)) * scales[1] + _F(1)) / (_F(np.int32(first)) * scales[0] + _F(1)))
-        out[at] = lead * abs(lead) * (_F(fields) if keys[start + at] & 1 else _F(body))
-    return _add_up(out, size), known != 0
-
-
-@step
-def _many_classes(
-    cells: Pointer, width: int, scales: Pointer, own: tuple[int, int], taking: int, sizes: Pointer
-) -> np.float32:
-    """Put a token's log count for each cell in `sizes`. Return how one-sided it is, or -1 if unknown."""
-    total = largest = _F(0)
-    for at in range(width):
-        number = cells[at] & CLASS_MASK
-        size = _F(max((cells[at] >> CLASS_BITS) - own[1] * (number == own[0]), 0)) * scales[number]
-        sizes[at] = _log(size + _F(1))
-        total, largest = total + size, max(largest, size)
-    if total == 0:
-        return _F(-1)
-    return max(_log((largest + _F(1)) / ((total - largest) / _F(max(taking - 1, 1)) + _F(1))), _F(0))
+        total, largest = sides[_RUN + at], sides[2 * _RUN + at]
+        known |= total > 0
+        # How much less room the top class leaves to the others than an even token would, as a logarithm.
+        sides[at] *= _log((total * each + _F(1)) / ((total - largest) * others + _F(1)))
+    for number in range(classes):
+        scores[number] += _dot(grid, number * _RUN, sides, size)
+        for at in range(_RUN):
+            grid[number * _RUN + at] = 0
+    return known
 
 
 @kernel
@@ -145,38 +179,34 @@ def weigh(
     `fitted` is a slope, then an offset for each of the first classes. `left_out` is empty, or has a row for
     each message: its number of keys, and the class and amount of its own counts, which are then not read.
     """
-    messages, class_count, longest = len(bounds) - 1, len(classes), 0
+    messages, class_count = len(bounds) - 1, len(classes)
     scores, known = np.zeros((messages, class_count)), np.zeros(messages, np.bool_)
-    for message in range(messages):
-        longest = max(longest, bounds[message + 1] - bounds[message])
-    integers = np.empty(longest + class_count + 2, np.int64)
-    floats = np.empty(longest + 2 * class_count + 4, np.float32)
-    values, cells = pointer(integers), pointer(integers[longest:])
-    scales, sizes = pointer(floats), pointer(floats[class_count + 2 :])
+    integers = np.empty(3 * _RUN, np.int64)
+    floats = np.zeros((class_count + 5) * _RUN + class_count, np.float32)
+    values, sorting = pointer(integers), pointer(integers[_RUN:])
+    sides, grid = pointer(floats), pointer(floats[3 * _RUN :])
+    scales = pointer(floats[(class_count + 5) * _RUN :])
     table, key_at, size, seed = pointer(slots), pointer(keys), len(slots), tally[SEED]
     taking, last = _fill_scales(classes, min_examples, smoothing, scales), len(keys) - 1
     for ahead in range(min(PREFETCH, last + 1)):
         prefetch(table, home(key_at[ahead], seed, size))
     for message in range(messages):
-        start, length, own = bounds[message], bounds[message + 1] - bounds[message], (0, 0)
+        start, end, own = bounds[message], bounds[message + 1], (0, 0)
         if len(left_out):
-            length, own = left_out[message, 0], (left_out[message, 1], left_out[message, 2])
-        forms, row = 0, pointer(scores[message])
-        for at in range(length):
-            prefetch(table, home(key_at[min(start + at + PREFETCH, last)], seed, size))
-            values[at] = table[find(table, size, seed, key_at[start + at]) + VALUE]
-            forms |= values[at]
-        if taking == 2 and not forms & NOT_PAIR and scales[0] > 0 and scales[1] > 0:
-            row[1], known[message] = _two_classes(values, key_at, start, length, scales, own, sizes)
-        else:
-            body, fields = _channel_weights(key_at, start, start + length)
-            for at in range(length):
-                width = read_cells(values[at], pointer(pool), cells, 0)
-                side = _many_classes(cells, width, scales, own, taking, sizes)
-                if side >= 0:
-                    known[message], weight = True, side * (fields if key_at[start + at] & 1 else body)
-                    for cell in range(width):
-                        row[cells[cell] & CLASS_MASK] += weight * sizes[cell]
+            end, own = start + left_out[message, 0], (left_out[message, 1], left_out[message, 2])
+        (body, fields), row = _channel_weights(key_at, start, end), pointer(scores[message])
+        for first in range(start, end, _RUN):
+            run = min(_RUN, end - first)
+            for at in range(run):
+                prefetch(table, home(key_at[min(first + at + PREFETCH, last)], seed, size))
+                values[at] = table[find(table, size, seed, key_at[first + at]) + VALUE]
+            for at in range(run):
+                sides[at] = fields if key_at[first + at] & 1 else body
+            _spread(values, run, pointer(pool), sorting, grid)
+            for at in range(own[0] * _RUN, own[0] * _RUN + run * (own[1] > 0)):
+                grid[at] = max(grid[at] - _F(own[1]), _F(0))
+            # Whole vectors are quicker than a ragged end, and the zeros that fill them add nothing.
+            known[message] |= _add_evidence(grid, run + 15 & -16, scales, class_count, taking, sides, row)
         for number in range(class_count * known[message]):
             row[number] = fitted[0] * row[number] + (fitted[1 + number] if 1 + number < len(fitted) else 0)
     keep_alive((integers, floats))

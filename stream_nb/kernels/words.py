@@ -17,11 +17,11 @@ from stream_nb.kernels.intrinsics import (
     keep_alive,
     load_eight,
     mix,
-    pick,
     pointer,
     shift_right,
     trailing_zeros,
     wrapping_add,
+    wrapping_multiply,
 )
 
 # Text is read in blocks, so this many spaces must follow the last message.
@@ -33,14 +33,19 @@ FIELD_MARK = 0xFF
 # Which tokens a message gives: all of them once each, or only letters and digits, without or with repeats.
 RICH, DISTINCT_WORDS, ALL_WORDS = 0, 1, 2
 
-# An origin says where a token is written: its word's index, then three bits for its form.
-_WORD, _SHAPE, _PAIR, _FIRST, _LAST = range(5)
+# An origin says where a token is written: its word's index, then two bits for its form.
+_WORD, _SHAPE, _PAIR, _LAST = range(4)
+# A key's two lowest bits.
+_BODY, _NAMED = 2, 3
 _NAME_BYTES = 48
 _LONGEST_NAME = 3 * _NAME_BYTES + 16
 _START, _END = np.frombuffer(b"<start> ", np.uint8), np.frombuffer(b" <end>", np.uint8)
-_A, _B, _C, _D = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3, 0x4D5A2DA51DE1AA47, 0x5851F42D4C957F2D
-_EVERY_BYTE = 0x0101010101010101
-_HIGH_BITS = -0x7F7F7F7F7F7F7F80
+_A, _B, _C = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3, 0x4D5A2DA51DE1AA47
+_BEFORE, _AFTER = 0x5851F42D4C957F2C, 0x14057B7EF767814C
+# For each size of word up to sixteen bytes, two masks that keep just those bytes.
+_KEPT = (np.tri(17, 16, -1, np.uint8) * 255).view(np.int64).ravel()
+# The bits of a key that tell it from the others in its message. Above them is the message's number.
+_UNSTAMPED = (1 << 44) - 1
 
 
 @step
@@ -56,70 +61,32 @@ def _note_bits(bits: int, base: int, places: Pointer, size: int) -> int:
 
 
 @step
-def _find_words(text: Pointer, size: int, punctuation: bool, starts: Pointer, ends: Pointer) -> int:
-    """Note where words start and end. An `END_MARK` has a start and no end."""
-    started = ended = letter_before = mark_before = 0
+def _find_words(
+    text: Pointer, size: int, punctuation: bool, starts: Pointer, ends: Pointer, signs: Pointer
+) -> tuple[int, int]:
+    """Note where words start and end, and in `signs` which words are marks. Return how many of each."""
+    started = ended = signed = letter_before = other_before = break_before = 0
     for at in range(0, size + 1, 64):
         letters = bytes_within(text, at, 97, 122) | bytes_within(text, at, 128, 255)
         letters |= bytes_within(text, at, 48, 57) | bytes_within(text, at, 95, 95)
-        marks = bytes_within(text, at, 33, 126) & ~letters if punctuation else 0
-        after_letter, after_mark = letters << 1 | letter_before, marks << 1 | mark_before
+        others = bytes_within(text, at, 33, 126) & ~letters if punctuation else 0
         breaks = bytes_within(text, at, END_MARK, END_MARK)
-        started = _note_bits(letters & ~after_letter | marks & ~after_mark | breaks, at, starts, started)
-        ended = _note_bits(after_letter & ~letters | after_mark & ~marks, at, ends, ended)
-        letter_before, mark_before = shift_right(letters, 63), shift_right(marks, 63)
-    return started
-
-
-@step
-def _shape(eight: int) -> int:
-    """Turn each digit among eight bytes into 0."""
-    offset = eight ^ (0x30 * _EVERY_BYTE)
-    digits = ~(wrapping_add(offset & 0x7F * _EVERY_BYTE, 0x76 * _EVERY_BYTE) | offset) & _HIGH_BITS
-    return int(eight & ~(shift_right(digits, 7) * 15))
-
-
-@step
-def _hash(text: Pointer, start: int, end: int, field: int) -> tuple[int, int]:
-    """Return the hashes of a word and of its shape."""
-    word = shape = field
-    while end - start > 16:
-        first, second = load_eight(text, start), load_eight(text, start + 8)
-        word = mix(first ^ word ^ _A, second ^ _B)
-        shape = mix(_shape(first) ^ shape ^ _A, _shape(second) ^ _B)
-        start += 16
-    size = end - start
-    kept = shift_right(-1, -8 * size & 63)
-    first = load_eight(text, start) & pick(size > 8, -1, kept)
-    second = load_eight(text, start + 8) & pick(size > 8, kept, 0)
-    return mix(first ^ word ^ _A, second ^ _B), mix(_shape(first) ^ shape ^ _A, _shape(second) ^ _B)
-
-
-@step
-def _pair(left: int, right: int) -> int:
-    return int(mix(left ^ _C, right ^ _D))
-
-
-@step
-def _drop_repeats(
-    keys: Pointer, origins: Pointer, first: int, end: int, recent: Pointer, repeats: Pointer, counting: bool
-) -> int:
-    """Keep each of `keys[first:end]` once. `recent` hashes indices + 1; those of past messages are free."""
-    shift = 61 - bit_length(end - first)
-    size = first
-    for at in range(first, end):
-        key = keys[at]
-        keys[size], origins[size] = key, origins[at]
-        slot = shift_right(mix(key, _D), shift)
-        held = pick(recent[slot] > first, recent[slot] - 1, size)
-        while keys[held] != key:
-            slot = (slot + 1) & shift_right(-1, shift)
-            held = pick(recent[slot] > first, recent[slot] - 1, size)
-        recent[slot] = held + 1
-        size += held == size
-        if counting:
-            repeats[held] += 1
-    return size
+        after_letter, after_other = letters << 1 | letter_before, others << 1 | other_before
+        starting = letters & ~after_letter | others & ~after_other | breaks
+        marks = starting & (breaks | bytes_within(text, at, FIELD_MARK, FIELD_MARK))
+        while marks:
+            below = wrapping_add(marks, -1)
+            signs[signed], signed, marks = (
+                started + count_bits(starting & below & ~marks),
+                signed + 1,
+                marks & below,
+            )
+        started = _note_bits(starting, at, starts, started)
+        ending = after_letter & ~letters | after_other & ~others | breaks << 1 | break_before
+        ended = _note_bits(ending, at, ends, ended)
+        letter_before, other_before = shift_right(letters, 63), shift_right(others, 63)
+        break_before = shift_right(breaks, 63)
+    return started, signed
 
 
 @step
@@ -127,59 +94,99 @@ def _lower(byte: int) -> int:
     return int(byte | 32 * (np.uint8(byte - 65) < 26))
 
 
+@step
+def _shape(byte: int) -> int:
+    return 48 if np.uint8(byte - 48) < 10 else byte
+
+
+@step
+def _hash(text: Pointer, start: int, end: int) -> int:
+    """The two lowest bits are left clear for flags."""
+    state = _A
+    while end - start > 16:
+        state = mix(load_eight(text, start) ^ state, load_eight(text, start + 8) ^ _B) ^ _A
+        start += 16
+    first, second = pointer(_KEPT)[2 * (end - start)], pointer(_KEPT)[2 * (end - start) + 1]
+    return int(mix(load_eight(text, start) & first ^ state, load_eight(text, start + 8) & second ^ _B) & -4)
+
+
+@step
+def _remember(key: int, recent: Pointer, stamp: int, seed: int, shift: int) -> tuple[bool, int]:
+    """Put a key in a hash set whose other stamps are free slots. Return whether it is new, and its slot."""
+    stamped, slot = key & _UNSTAMPED | stamp, shift_right(wrapping_multiply(key, seed), shift)
+    # The difference is zero for this key, and below the stamp for another key of this message.
+    while np.uint64((recent[slot] ^ stamped) - 1) < np.uint64(_UNSTAMPED):
+        slot = (slot + 1) & shift_right(-1, shift)
+    fresh, recent[slot] = recent[slot] != stamped, stamped
+    return fresh, slot
+
+
 @kernel
-def tokenise(folded: Bytes, rule: int) -> tuple[Integers, Integers, Floats, NDArray[np.int32]]:
+def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, Floats, NDArray[np.int32]]:
     """Return keys, each message's bounds among them, repeats (`ALL_WORDS` only), and a trace for `spell`.
 
-    A key is never zero, and its lowest bit says whether it came from a named field.
+    A key is never zero, and its lowest bit says whether it came from a named field. The odd, random `seed`
+    changes no result: it keeps anyone from writing words that collide while repeats are being dropped.
     """
     size = len(folded)
-    lowered = np.empty(size, np.uint8)
-    trace = np.empty(5 * size, np.int32)
-    source, text = pointer(folded), pointer(lowered)
+    lowered, shaped, trace = np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(6 * size, np.int32)
+    source, text, shapes = pointer(folded), pointer(lowered), pointer(shaped)
     starts, ends, origins = pointer(trace), pointer(trace[size:]), pointer(trace[2 * size :])
-    messages = 0
+    signs = pointer(trace[5 * size :])
     for at in range(size):
-        text[at] = _lower(source[at])
-        messages += source[at] == END_MARK
-    found = _find_words(text, size - PADDING, rule == RICH, starts, ends)
+        text[at], shapes[at] = _lower(source[at]), _shape(_lower(source[at]))
+    words, marks = _find_words(text, size - PADDING, rule == RICH, starts, ends, signs)
+    all_hashes, all_keys = np.empty(2 * words, np.int64), np.empty(3 * words, np.int64)
+    hashes, keys = pointer(all_hashes), pointer(all_keys)
+    for word in range(words):
+        start, end = starts[word], ends[word]
+        hashes[2 * word], hashes[2 * word + 1] = _hash(text, start, end), _hash(shapes, start, end)
 
-    all_keys, bounds = np.empty(3 * found, np.int64), np.zeros(messages + 1, np.int64)
-    keys, recent = pointer(all_keys), np.zeros(1024, np.int32)
-    counting = rule == ALL_WORDS
-    repeats = np.zeros(found * counting)
-    word = count = 0
-    for message in range(messages):
-        first, field, flags, previous = count, 0, 2, 0
-        while text[starts[word + message]] != END_MARK:
-            start = starts[word + message]
-            # From here on `starts` and `ends` line up, with the marks left out.
-            starts[word] = start
-            plain, shape = _hash(text, start, ends[word], field)
-            if text[start] == FIELD_MARK:
-                named = ends[word] - start > 1
-                field = previous = _hash(text, start, ends[word], 0)[0] if named else 0
-                flags = 2 + named
+    bounds, repeats = np.zeros(marks + 1, np.int64), np.zeros(words * (rule == ALL_WORDS))
+    room = np.zeros(0, np.int64)
+    first = count = messages = sign = 0
+    while sign < marks:
+        last = sign
+        while text[starts[signs[last]]] != END_MARK:
+            last += 1
+        # A set this sparse seldom has to probe, and for most messages it fits the first-level cache.
+        bits = max(bit_length(signs[last] - first) + 3, min(bit_length(signs[last] - first) + 5, 12))
+        if len(room) < 1 + (rule == ALL_WORDS) << bits:
+            room = np.zeros(1 + (rule == ALL_WORDS) << bits, np.int64)
+        recent, stamp, shift, field = pointer(room), (messages + 1) * (_UNSTAMPED + 1), 64 - bits, _BODY
+        for mark in range(sign, last + 1):
+            end = signs[mark]
+            if rule == RICH:
+                previous = _BEFORE
+                for word in range(first, end):
+                    plain, shape = hashes[2 * word], hashes[2 * word + 1]
+                    keys[count], origins[count] = plain ^ field, 4 * word + _WORD
+                    count += _remember(plain ^ field, recent, stamp, seed, shift)[0]
+                    if shape != plain:
+                        keys[count], origins[count] = shape ^ field, 4 * word + _SHAPE
+                        count += _remember(shape ^ field, recent, stamp, seed, shift)[0]
+                    pair, previous = wrapping_multiply(previous, _C) ^ shape ^ field, shape
+                    keys[count], origins[count] = pair, 4 * word + _PAIR
+                    count += _remember(pair, recent, stamp, seed, shift)[0]
+                if first < end and field == _BODY:
+                    pair = wrapping_multiply(previous, _C) ^ _AFTER ^ field
+                    keys[count], origins[count] = pair, 4 * (end - 1) + _LAST
+                    count += _remember(pair, recent, stamp, seed, shift)[0]
             else:
-                keys[count], origins[count] = plain & -4 | flags, 8 * word + _WORD
-                count += 1
-                if rule == RICH:
-                    keys[count], origins[count] = shape & -4 | flags, 8 * word + _SHAPE
-                    count += shape != plain
-                    keys[count] = _pair(previous, shape) & -4 | flags
-                    origins[count] = 8 * word + _PAIR + (previous == field)
-                    count += 1
-                    previous = shape
-            word += 1
-        if previous != field:
-            keys[count], origins[count] = _pair(previous, 0) & -4 | flags, 8 * (word - 1) + _LAST
-            count += 1
-        if len(recent) < 8 << bit_length(count - first):
-            recent = np.zeros(8 << bit_length(count - first), np.int32)
-        count = _drop_repeats(keys, origins, first, count, pointer(recent), pointer(repeats), counting)
-        bounds[message + 1] = count
-    keep_alive((lowered, recent))
-    return all_keys[:count], bounds, repeats[:count], trace
+                for word in range(first, end):
+                    keys[count], origins[count] = hashes[2 * word] ^ field, 4 * word + _WORD
+                    fresh, slot = _remember(keys[count], recent, stamp, seed, shift)
+                    if rule == ALL_WORDS:
+                        # The upper half of the set says where each of its keys was put.
+                        recent[slot + (1 << bits)] = count if fresh else recent[slot + (1 << bits)]
+                        repeats[recent[slot + (1 << bits)]] += 1
+                    count += fresh
+            named = ends[end] - starts[end] > 1
+            first, field = end + 1, wrapping_multiply(hashes[2 * end], _B) | _NAMED if named else _BODY
+        sign, messages = last + 1, messages + 1
+        bounds[messages] = count
+    keep_alive((lowered, shaped, all_hashes, room))
+    return all_keys[:count], bounds[: messages + 1], repeats[:count], trace
 
 
 @step
@@ -198,16 +205,16 @@ def spell(folded: Bytes, trace: NDArray[np.int32], keys: Integers, chosen: Integ
     text, out, size = pointer(folded), pointer(names), 0
     starts, ends = pointer(trace), pointer(trace[len(folded) :])
     for index in chosen:
-        word, form = divmod(np.int64(trace[2 * len(folded) + index]), 8)
+        word, form = divmod(np.int64(trace[2 * len(folded) + index]), 4)
         if keys[index] & 1:
             field = word
             while text[starts[field]] != FIELD_MARK:
                 field -= 1
             size = _write(text, starts[field] + 1, ends[field], False, out, size) + 1
             out[size - 1] = ord(":")
-        if form == _FIRST:
+        if form == _PAIR and (word == 0 or text[starts[word - 1]] in (END_MARK, FIELD_MARK)):
             size = _write(pointer(_START), 0, len(_START), False, out, size)
-        if form == _PAIR:
+        elif form == _PAIR:
             size = _write(text, starts[word - 1], ends[word - 1], True, out, size) + 1
             out[size - 1] = ord(" ")
         size = _write(text, starts[word], ends[word], form != _WORD, out, size)

@@ -1,5 +1,6 @@
 """The tokeniser for plain text, which the other kinds build on."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
@@ -23,6 +24,7 @@ MAX_TEXT_BYTES = 256 * 1024
 FIELD = bytes([FIELD_MARK])
 _END = bytearray([END_MARK])
 _PADDING = b" " * PADDING
+_SEED = secrets.randbits(63) | 1
 
 
 @cache
@@ -71,7 +73,7 @@ class TextTokeniser:
     def tokenise(self, messages: list[bytes]) -> Iterator[Tokens]:
         """Yield the tokens of messages, in pieces of bounded size."""
         messages = self.rewrite(messages)
-        if sum(map(len, messages)) <= MAX_TEXT_BYTES:
+        if sum(map(len, messages)) + len(messages) <= MAX_TEXT_BYTES:
             yield self._tokenise_piece(messages)
             return
         sizes = np.fromiter(map(len, messages), np.int64, len(messages))
@@ -86,7 +88,7 @@ class TextTokeniser:
         text = np.frombuffer(packed, np.uint8)
         if not packed.isascii():
             text = fold(text, PADDING, *_fold_table(), FIELD_MARK if self.marks_fields else -1)
-        keys, bounds, repeats, trace = tokenise(text, self.rule)
+        keys, bounds, repeats, trace = tokenise(text, self.rule, _SEED)
         if len(bounds) > len(messages) + 1:
             return self._tokenise_piece([message.replace(_END, b" ") for message in messages])
         return Tokens(keys, bounds, repeats, (text, trace))

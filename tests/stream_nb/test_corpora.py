@@ -115,12 +115,14 @@ def test_ten_examples_a_class_are_useful(name):
 
 @pytest.mark.parametrize("name", STREAMS)
 def test_one_spam_to_a_hundred_ham_is_useful(name):
-    corpus, found, false_alarms = load(name), [], []
+    corpus = load(name)
     for seed in range(3):
         _, ham, spam, test = halves(corpus, seed)
         training = np.random.default_rng(seed).permutation([*ham, *spam[: len(ham) // 100]])
-        result = held_out(corpus, training, test)
-        found.append(result.flagged[result.positive].mean())
-        false_alarms.append(result.flagged[~result.positive].mean())
-    assert np.mean(false_alarms) <= 0.01
-    assert np.mean(found) >= 0.5
+        model, examples = learn(corpus.pick(training).batches()), list(corpus.pick(test).examples())
+        learned = Result(predict_only(model, examples))
+        assert learned.auc >= 0.95
+        assert learned.flagged[~learned.positive].mean() <= 0.01
+        # The model takes spam to be rare, as it was told. In the test half it is not, so recall needs priors.
+        even = Result(predict_only(StreamNB.from_state(model.state(), priors="uniform"), examples))
+        assert balanced_accuracy_score(even.positive, even.flagged) >= 0.8
