@@ -1,29 +1,47 @@
 """What a caller passes as messages, checked and made ready to tokenise."""
 
-import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from stream_nb.arrays import Integers
 from stream_nb.errors import InputError
-from stream_nb.tokenisers.text import TextTokeniser, as_bytes
+from stream_nb.tokenisers.text import TextTokeniser
 from stream_nb.tokenisers.tokens import Tokens, column_keys
 
 MAX_REPEATS = 1e9
+
+
+class Batch(Protocol):
+    # The width of a count matrix, minus the width of an array of unnamed numbers, and otherwise 0.
+    columns: int
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Integers) -> "Batch": ...
+
+    def contents(self) -> Integers:
+        """A hash of each message."""
+
+    def tokens(self) -> Iterable[Tokens]:
+        """The messages' tokens, in pieces of bounded size."""
 
 
 def as_list(items: Any, name: str) -> list[Any]:
     """Take a list, an array, a column or any other iterable."""
     if type(items) is list:
         return items
+    if hasattr(items, "__array__") and not isinstance(items, Iterable):
+        items = np.asarray(items)
     if isinstance(items, str | bytes | dict | set) or not isinstance(items, Iterable):
         raise InputError(f"{name} must be a list with an item for each message, not {type(items).__name__}")
     if len(getattr(items, "shape", ())) > 1:
         raise InputError(f"{name} must be a single column, not of shape {items.shape}")  # type: ignore[attr-defined]
-    return list(items.tolist() if hasattr(items, "tolist") else items)
+    # Arrays and pandas have the first, polars the second.
+    convert = getattr(items, "tolist", None) or getattr(items, "to_list", None)
+    return list(convert() if convert else items)
 
 
 def hashes(items: list[bytes]) -> Integers:
@@ -46,7 +64,6 @@ class TextBatch:
         return hashes(self._messages)
 
     def tokens(self) -> Iterable[Tokens]:
-        """The messages' tokens, in pieces of bounded size."""
         return self._tokeniser.tokenise(self._messages)
 
 
@@ -74,31 +91,18 @@ class MatrixBatch:
         yield Tokens(column_keys(matrix.indices), matrix.indptr.astype(np.int64), repeats)
 
 
-Batch = TextBatch | MatrixBatch
-
-
-def as_batch(messages: Any, tokeniser: TextTokeniser) -> Batch:
-    """Raise `InputError` for anything that could not be tokenised later."""
-    # Only a caller that has imported scipy can have a matrix, and the others need not wait for the import.
-    if (
-        type(messages) is not list
-        and (sparse := sys.modules.get("scipy.sparse"))
-        and sparse.issparse(messages)
-    ):
-        return MatrixBatch(
-            _checked_counts(sparse.csr_array(messages, dtype=np.float64, copy=True)), tokeniser.repeats
-        )
-    return TextBatch(as_bytes(as_list(messages, "messages")), tokeniser)
-
-
-def _checked_counts(matrix: Any) -> Any:
+def checked_counts(matrix: Any) -> Any:
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise InputError(f"a count matrix needs a row for each message and some columns, not {matrix.shape}")
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     if len(bad := np.flatnonzero(~((matrix.data > 0) & (matrix.data <= MAX_REPEATS)))):
         row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
+        count = matrix.data[bad[0]]
+        # In scikit-learn's words, which its users will search for.
+        cause = "Negative values in data" if count < 0 else "NaN, inf or too large a value"
         raise InputError(
-            f"row {row} has the count {matrix.data[bad[0]]}: counts run from 0 to {MAX_REPEATS:g}"
+            f"{cause}: row {row} has the count {count}, and counts run from 0 to {MAX_REPEATS:g}. "
+            "For measurements, name the columns in the setting `numeric`"
         )
     return matrix

@@ -1,6 +1,5 @@
 """Read a model's counts: verdicts, explanations, and what is still missing. Changes no count."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,13 @@ import numpy as np
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.batches import Batch
 from stream_nb.counts import Counts
-from stream_nb.errors import InputError, SettingsError
+from stream_nb.errors import InputError
+from stream_nb.gaussians import numbers_of
 from stream_nb.kernels import scoring
 from stream_nb.kernels.cells import EXAMPLES
 from stream_nb.results import Evidence, Explanation, Verdicts
-from stream_nb.settings import DEFAULT_THRESHOLD, Label
+from stream_nb.rules import Rules
+from stream_nb.settings import Label
 from stream_nb.textbook import Textbook
 from stream_nb.tokenisers.tokens import Tokens, readable
 
@@ -31,7 +32,7 @@ class Columns(NamedTuple):
 
 class Judge:
     def __init__(self, counts: Counts) -> None:
-        self._counts, self._textbook = counts, Textbook(counts)
+        self._counts, self._textbook, self._rules = counts, Textbook(counts), Rules(counts.settings)
         self._columns: tuple[int, Columns | None] = (-1, None)
 
     def columns(self) -> Columns:
@@ -41,7 +42,7 @@ class Judge:
             order = np.flatnonzero(counts.table.classes[:, EXAMPLES]).tolist()
             order.sort(key=counts.classes.labels.__getitem__)
             labels = [counts.classes.labels[number] for number in order]
-            columns = Columns(labels, np.array(order, np.int64), self._rules(labels))
+            columns = Columns(labels, np.array(order, np.int64), self._rules.for_labels(labels))
             self._columns = (counts.class_changes, columns)
         return columns
 
@@ -54,6 +55,17 @@ class Judge:
         ready, *arrays = zip(*parts, strict=True)
         return Verdicts(ready[0], columns.labels, *map(np.concatenate, arrays))
 
+    def log_probabilities(self, batch: Batch) -> Floats:
+        from scipy.special import log_softmax
+
+        self._counts.check_form(batch.columns)
+        columns, parts = self.columns(), []
+        for scores, known in map(self._weigh, batch.tokens()):
+            self._decide(scores, known, columns)
+            parts.append(scores[:, columns.order])
+        logs: Floats = np.concatenate(parts)
+        return log_softmax(logs, axis=1) if logs.size else logs
+
     def explain(self, batch: Batch, top: int) -> Explanation:
         self._counts.check_form(batch.columns)
         columns = self.columns()
@@ -64,9 +76,16 @@ class Judge:
         _, probabilities, (best,), _ = self._decide(scores, known, columns)
         logs = scores[0, columns.order]
         second = next(column for column in np.argsort(-logs, kind="stable") if column != best)
-        weights = self._leads(tokens, columns.order[best], columns.order[second])
+        pair = columns.order[best], columns.order[second]
+        weights, numbers = self._leads(tokens, *pair), self._number_leads(tokens, *pair)
+        if numbers and self._counts.gaussians:
+            weights *= self._counts.gaussians.token_slope
+        weights, size = np.append(weights, list(numbers.values())), len(weights)
         strongest = np.argsort(-np.abs(weights), kind="stable")[: min(max(top, 0), np.count_nonzero(weights))]
-        shown = list(map(Evidence, readable(tokens.spell(strongest)), weights[strongest].tolist()))
+        words, fields = iter(readable(tokens.spell(strongest[strongest < size]))), list(numbers)
+        shown = [
+            Evidence(next(words) if at < size else fields[at - size], float(weights[at])) for at in strongest
+        ]
         score = float(logs[best] - logs[second])
         return Explanation(
             label=columns.labels[best],
@@ -90,8 +109,12 @@ class Judge:
     def _weigh(self, tokens: Tokens) -> tuple[Floats, Flags]:
         counts = self._counts
         if counts.calibrated:
-            return counts.weigh(tokens.keys, tokens.bounds, _WHOLE, counts.calibration.fitted)
-        return self._textbook.weigh(tokens)
+            weighed = counts.weigh(tokens.keys, tokens.bounds, _WHOLE, counts.calibration.fitted)
+        else:
+            weighed = self._textbook.weigh(tokens)
+        if counts.gaussians:
+            counts.gaussians.join(numbers_of(tokens), *weighed)
+        return weighed
 
     def _decide(self, scores: Floats, known: Flags, columns: Columns) -> tuple[bool, Floats, Integers, Flags]:
         counts = self._counts
@@ -115,20 +138,15 @@ class Judge:
             leads.append(lead[1:] - lead[0])
         return np.concatenate(leads) * (scoring.token_shares(tokens.keys) if counts.calibrated else 1)
 
-    def _rules(self, labels: list[Label]) -> Floats:
-        settings = self._counts.settings
-        priors, thresholds = settings.priors, settings.threshold
-        rules = np.zeros((len(labels), 2))
-        if isinstance(priors, Mapping):
-            if len(labels) > 1 and not any(label in priors for label in labels):
-                raise SettingsError(f"priors names {list(priors)}, but the model's labels are {labels[:10]}")
-            # A label can appear at any time. One that is not named is as likely as the rarest that is.
-            rules[:, 0] = [priors.get(label, min(priors.values(), default=1)) for label in labels]
-        else:
-            # The complement rule has no prior.
-            rules[:, 0] = priors == "uniform" or settings.scoring == "complement"
-        if isinstance(thresholds, Mapping):
-            rules[:, 1] = [thresholds.get(label, DEFAULT_THRESHOLD) for label in labels]
-        else:
-            rules[:, 1] = thresholds
-        return rules
+    def _number_leads(self, tokens: Tokens, first: int, second: int) -> dict[str, float]:
+        """Return what each number that one message has adds to the log odds of two classes."""
+        if not (gaussians := self._counts.gaussians):
+            return {}
+        names, numbers, leads = self._counts.settings.numeric, numbers_of(tokens), {}
+        for field in np.flatnonzero(~np.isnan(numbers[0])).tolist():
+            (evidence,), name = (
+                gaussians.evidence(numbers, field),
+                names[field] if names else f"column {field}",
+            )
+            leads[f"{name}={numbers[0, field]:g}"] = float(evidence[first] - evidence[second])
+        return leads

@@ -1,46 +1,49 @@
 """The classifier that users hold."""
 
-import os
+import operator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Floats, Integers
-from stream_nb.batches import as_batch
-from stream_nb.counts import Counts
+from stream_nb.errors import InputError
 from stream_nb.events import column, ledger_events, times_of, weights_of
-from stream_nb.judge import Judge
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
-from stream_nb.locking import read_write_lock
 from stream_nb.results import Explanation, Prediction, Usage, Verdicts
-from stream_nb.settings import Label, check_settings, require_same, settings_from_header, settings_to_header
-from stream_nb.state import Header, ModelState, Progress, joined_progress
+from stream_nb.settings import (
+    Label,
+    Message,
+    require_same,
+)
+from stream_nb.state import joined_progress
+from stream_nb.stored import Stored
 from stream_nb.token_counts import TokenCounts, token_counts
-from stream_nb.tokenisers.kinds import tokeniser_for
 from stream_nb.tokenisers.tokens import readable
+from stream_nb.transfer import absorb
 
-Message = str | bytes
 
-
-class StreamNB:
+class StreamNB(Stored):
     """An incremental Naive Bayes classifier. Every method may be called from any thread.
 
-    The keyword arguments are the fields of `stream_nb.settings.Settings`.
+    A message is a text or, with the settings `categorical` and `numeric`, a mapping of fields.
 
     >>> model = StreamNB().partial_fit(["win cash now", "lunch at noon?"], ["spam", "ham"])
     >>> model.predict_one("cash to win")
     'spam'
     """
 
-    def __init__(self, **settings: Any) -> None:
-        self.settings = check_settings(settings)
-        # Where the label stream has been read to. The service sets it, and snapshots keep it.
-        self.progress = Progress()
-        self._tokeniser = tokeniser_for(self.settings)
-        self._counts = Counts(self.settings)
-        self._judge = Judge(self._counts)
-        self._reading, self._writing = read_write_lock()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget everything and learn these messages, or on `InputError` stay as before."""
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None")
+        fresh = type(self)(**self.get_params()).partial_fit(X, y, sample_weight=sample_weight)
+        if not fresh._counts.table.classes[:, EXAMPLES].any():
+            raise InputError("there is nothing to fit: no messages, or each has the weight zero")
+        with self._writing:
+            self._use(fresh._counts)
+            vars(self).pop("progress", None)
+        return self
 
     def partial_fit(
         self,
@@ -60,11 +63,11 @@ class StreamNB:
         one, then the later of `timestamps` (seconds since the epoch), then the later of `places` (partition,
         offset), then the later call. Its label may be None, to retract it. `classes` is not needed.
         """
-        batch = as_batch(texts, self._tokeniser)
+        batch = self._batch(texts)
         labels, weights = column(labels, "labels", len(batch)), weights_of(sample_weight, len(batch))
-        if ids is None and self.settings.half_life is None:
+        if ids is None and self._counts.clock is None:
             with self._writing:
-                self._counts.learn(batch, labels, weights)
+                self._counts.learn(batch, labels, weights, sample_weight is not None)
         elif len(batch):
             marks, facts = ledger_events(batch, weights, ids, timestamps, automatic, places)
             with self._writing:
@@ -76,7 +79,7 @@ class StreamNB:
 
     def unlearn(self, texts: Any, labels: Any, sample_weight: Any = None, *, timestamps: Any = None) -> Self:
         """Take back what `partial_fit` added. If it is not all there, raise `InputError` and do nothing."""
-        batch = as_batch(texts, self._tokeniser)
+        batch = self._batch(texts)
         labels, weights = column(labels, "labels", len(batch)), weights_of(sample_weight, len(batch))
         with self._writing:
             self._counts.unlearn(batch, labels, weights, times_of(timestamps, len(batch)))
@@ -88,13 +91,13 @@ class StreamNB:
         theirs = other.state()
         with self._writing:
             progress = joined_progress(self.progress, theirs.header.progress)
-            self._counts.absorb(theirs.header.labels, theirs.arrays)
+            absorb(self._counts, theirs.header.labels, theirs.arrays)
             self.progress = progress
         return self
 
     def verdicts(self, texts: Any) -> Verdicts:
         """What `classify` says, as arrays."""
-        batch = as_batch(texts, self._tokeniser)
+        batch = self._batch(texts)
         with self._reading:
             return self._judge.verdicts(batch)
 
@@ -104,6 +107,20 @@ class StreamNB:
     def predict_proba(self, texts: Any) -> Floats:
         """Return an array of shape (messages, classes), whose columns follow `classes_`."""
         return self.verdicts(texts).probabilities
+
+    def predict_log_proba(self, texts: Any) -> Floats:
+        """Return the logarithms of `predict_proba`, also where those are too small for a float."""
+        batch = self._batch(texts)
+        with self._reading:
+            return self._judge.log_probabilities(batch)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of `predict`."""
+        guesses = self.predict(X).tolist()
+        right = list(map(operator.eq, guesses, column(y, "labels", len(guesses))))
+        if not (weights := weights_of(sample_weight, len(right))).any():
+            raise InputError("there is nothing to score: no messages, or each has the weight zero")
+        return float(np.average(right, weights=weights))
 
     def predict(self, texts: Any) -> NDArray[Any]:
         """Return the most probable labels. With nothing to choose between, each is None."""
@@ -122,13 +139,13 @@ class StreamNB:
 
     def explain(self, text: Message, top: int = 10) -> Explanation:
         """Show the `top` tokens that decided between the best label and the next."""
-        batch = as_batch([text], self._tokeniser)
+        batch = self._batch([text])
         with self._reading:
             return self._judge.explain(batch, top)
 
     def tokens(self, text: Message) -> list[str]:
         """Return the tokens that this model reads in a message, as `explain` writes them."""
-        (tokens,) = as_batch([text], self._tokeniser).tokens()
+        (tokens,) = self._batch([text]).tokens()
         return readable(tokens.spell(np.arange(len(tokens.keys))))
 
     def missing(self) -> str | None:
@@ -164,40 +181,5 @@ class StreamNB:
         with self._reading:
             table, ledger = self._counts.table, self._counts.ledger
             memory = table.nbytes + table.names.nbytes + ledger.nbytes + self._counts.calibration.nbytes
+            memory += self._counts.gaussians.nbytes if self._counts.gaussians else 0
             return Usage(table.tokens, table.evicted, len(ledger), memory, table.nbytes)
-
-    def state(self) -> ModelState:
-        """Return a copy of the model as plain data. Learning waits while it is made."""
-        with self._reading:
-            counts = self._counts
-            labels, examples = list(counts.classes.labels), counts.table.classes[:, EXAMPLES].tolist()
-            header = Header(
-                settings_to_header(self.settings), labels, examples, counts.table.tokens, self.progress
-            )
-            return ModelState(header, counts.arrays())
-
-    @classmethod
-    def from_state(cls, state: ModelState, **settings: Any) -> Self:
-        """`settings` replace the stored ones. Raises `SettingsError` if one of those is fixed."""
-        stored = settings_from_header(state.header.settings)
-        model = cls(**stored | settings)
-        require_same(model.settings, check_settings(stored), "the snapshot")
-        model._counts.absorb(state.header.labels, state.arrays)
-        model.progress = state.header.progress
-        return model
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a snapshot file, or a new generation if `path` is a folder or ends in a slash."""
-        from stream_nb.snapshots import save_state
-
-        save_state(self.state(), path)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
-        """Open a snapshot, or a folder's newest sound one."""
-        from stream_nb.snapshots import load_state
-
-        return cls.from_state(load_state(path), **settings)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_state, (self.state(),)

@@ -11,17 +11,22 @@ import msgspec
 from stream_nb.errors import SettingsError
 
 Label = str | int | float | bool
+Message = str | bytes | Mapping[str, Any]
 Kind = Literal["text", "mail", "log"]
 Scoring = Literal["calibrated", "multinomial", "complement", "bernoulli"]
 
 MOST_CLASSES = 1 << 14
+MOST_NUMBERS = 1000
 LEAST_MEMORY = 10**6
+# The key of the text in a message that has attributes.
+TEXT = "text"
+_Fields = tuple[Annotated[str, msgspec.Meta(pattern=r"\A[^\n]+\Z")], ...]
 _Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 _Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 DEFAULT_THRESHOLD = 0.95
 # The counts and the calibration were made under these, so a model keeps them for life.
-FIXED = ("kind", "scoring", "alpha", "half_life")
+FIXED = ("kind", "scoring", "alpha", "half_life", "categorical", "numeric")
 _BY_LABEL = ("priors", "threshold")
 _CALIBRATED_ALPHA = 0.06
 _UNITS = {
@@ -43,11 +48,25 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # In bytes and in seconds. `check_settings` also reads "64MB" and "30d".
     max_memory: Annotated[int, msgspec.Meta(ge=LEAST_MEMORY)] = 10**9
     half_life: Annotated[float, msgspec.Meta(ge=1e-3, le=1e12)] | None = None
+    categorical: _Fields = ()
+    numeric: Annotated[_Fields, msgspec.Meta(max_length=MOST_NUMBERS)] = ()
+
+    def __post_init__(self) -> None:
+        names = (TEXT, *self.attributes)
+        if len(set(names)) < len(names):
+            raise ValueError(f"categorical and numeric must name each field once, and none {TEXT!r}")
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return self.categorical + self.numeric
 
     @property
     def smoothing(self) -> float:
         """`alpha`, or the scoring rule's default for it."""
         return self.alpha or (_CALIBRATED_ALPHA if self.scoring == "calibrated" else 1.0)
+
+
+DEFAULTS = Settings()
 
 
 def check_settings(given: Mapping[str, Any]) -> Settings:
@@ -61,8 +80,13 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     for name, units in _UNITS.items():
         if isinstance(plain.get(name), str):
             plain[name] = _quantity(name, plain[name], units)
+    for name in ("categorical", "numeric"):
+        if isinstance(fields := plain.get(name), str):
+            plain[name] = [field.strip() for field in fields.split(",")]
+        elif fields is None:
+            plain[name] = ()
     if isinstance(plain.get("max_memory"), float):
-        plain["max_memory"] = round(min(plain["max_memory"], 2.0**62))
+        plain["max_memory"] = round(max(0, min(plain["max_memory"], 2.0**62)))
     try:
         return msgspec.convert(plain, Settings)
     except msgspec.ValidationError as error:
@@ -94,6 +118,8 @@ def _plain(value: Any) -> Any:
     """Unwrap numpy's scalars, which a parameter search passes."""
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
     if isinstance(value, timedelta):
         return value.total_seconds()
     return value.tolist() if hasattr(value, "tolist") else value

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stream_nb.absences import Absences
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.counts import Counts
 from stream_nb.kernels.cells import CLASS_BITS, CLASS_MASK, MASS, ONE, TOTAL
@@ -13,13 +14,16 @@ class Textbook:
     def __init__(self, counts: Counts) -> None:
         self._counts = counts
         self._all_absent: tuple[int, Floats] = (-1, np.empty(0))
+        self._unit = 0.0
 
     def weigh(self, tokens: Tokens) -> tuple[Floats, Flags]:
         """Return log-likelihoods of shape (messages, classes), and whether each message has a known token."""
         counts, alpha = self._counts, self._counts.alpha
         class_count, unit = len(counts.classes.labels), ONE * counts.growth()
         mass, totals = counts.table.classes[:, MASS] / unit, counts.table.classes[:, TOTAL] / unit
-        vocabulary = counts.columns or max(counts.table.tokens, 1)
+        vocabulary = counts.columns or counts.table.tokens
+        if not vocabulary:
+            return np.zeros((len(tokens), class_count)), np.zeros(len(tokens), np.bool_)
 
         cells = counts.table.read(tokens.keys)
         number, count = _split(cells, unit)
@@ -40,7 +44,7 @@ class Textbook:
         else:
             unseen = np.log(alpha / (mass + alpha))
             gain = np.log1p(count / alpha) - _absence(count, mass[number], alpha)
-            base = vocabulary * np.log((mass + alpha) / (mass + 2 * alpha)) + self._absences(mass, unit)
+            base = vocabulary * np.log((mass + alpha) / (mass + 2 * alpha)) + self._absences(unit)
 
         size = len(tokens)
         gains = np.bincount(message[token] * class_count + number, gain * repeats[token], size * class_count)
@@ -49,16 +53,14 @@ class Textbook:
         )
         return scores, np.bincount(message, cells.widths, size) > 0
 
-    def _absences(self, mass: Floats, unit: float) -> Floats:
-        """Bernoulli's rule also counts each token that a message lacks: a pass over the table per change."""
-        counts = self._counts
+    def _absences(self, unit: float) -> Floats:
+        """Bernoulli's rule also counts each token that a message lacks."""
+        counts, mass = self._counts, self._counts.table.classes[:, MASS]
         changes, sums = self._all_absent
-        if changes != counts.changes or len(sums) != len(mass):
-            number, count = _split(counts.table.read_all()[1], unit)
-            sums = np.bincount(number, _absence(count, mass[number], counts.alpha), len(mass)).astype(
-                np.float64
-            )
-            self._all_absent = (counts.changes, sums)
+        if changes != counts.changes or len(sums) != len(mass) or self._unit != unit:
+            counts.absences = counts.absences or Absences(counts.table.read_all()[1].cells, mass)
+            sums = counts.absences.sums(mass, counts.alpha * unit)
+            self._all_absent, self._unit = (counts.changes, sums), unit
         return sums
 
 

@@ -40,7 +40,7 @@ class EvaluationRun:
     @cached_property
     def _model(self) -> StreamNB:
         """Made once the first file has shown its kind."""
-        return StreamNB(**self._settings | {"kind": self._kind})
+        return StreamNB().set_params(**self._settings | {"kind": self._kind})
 
     def against(self, training: Sequence[str], test: Sequence[str]) -> str:
         learned = 0

@@ -58,7 +58,7 @@ def train(
             first = next(batches, None)
             if first is None:
                 raise InputError(f"no messages in {', '.join(files[:3])}: nothing was learned")
-            classifier = classifier or StreamNB(**{"kind": first.kind} | settings.classifier)
+            classifier = classifier or StreamNB(kind=first.kind).set_params(**settings.classifier)
             if first.kind == "mail" != classifier.settings.kind:
                 log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
             read = sum(_learn(classifier, batch, settings) for batch in with_ids(chain([first], batches)))

@@ -169,3 +169,18 @@ def test_threads_lose_no_count(stream, counts_of):
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_allclose(list(pool.map(work, range(0, 8000, 50))), 1)
     assert counts_of(model) == counts_of(StreamNB().partial_fit(texts, labels))
+
+
+@pytest.mark.parametrize("options", [{}, {"ids": range(30)}])
+def test_a_message_of_no_weight_is_no_example(options, counts_of):
+    texts, labels, weights = ["a", "b", "c"] * 10, ["x", "y", "z"] * 10, [1, 0, 0] * 10
+    model = StreamNB().partial_fit(texts, labels, sample_weight=weights, **options)
+    assert counts_of(model) == counts_of(StreamNB().partial_fit(["a"] * 10, ["x"] * 10))
+    assert model.missing()
+    assert model.unlearn(texts, labels, weights).classes_.tolist() == []
+
+
+def test_more_than_a_thousand_classes():
+    words = [f"w{''.join(chr(97 + int(digit)) for digit in str(n))}" for n in range(1500)]
+    model = StreamNB().partial_fit(words * 6, list(range(1500)) * 6)
+    assert model.predict(words).tolist() == list(range(1500))

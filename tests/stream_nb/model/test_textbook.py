@@ -8,6 +8,7 @@ from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from stream_nb import StreamNB
 from stream_nb.errors import InputError
+from stream_nb.table import CountTable
 
 ORACLES = {"multinomial": MultinomialNB, "complement": ComplementNB, "bernoulli": BernoulliNB}
 
@@ -63,3 +64,27 @@ def test_matrices_and_text_do_not_mix():
         model.predict(["hello"])
     with pytest.raises(InputError, match="3 columns"):
         model.partial_fit(sparse.eye_array(3), ["a", "b", "a"])
+
+
+@pytest.mark.parametrize("settings", [{}, {"half_life": "300s"}, {"max_memory": "1MB"}], ids=str)
+def test_bernoulli_kept_up_to_date_equals_one_read_afresh(settings, stream):
+    texts, labels = stream(9000, ("a", "b", "c"), vocabulary=50_000)
+    model = StreamNB(scoring="bernoulli", **settings)
+    for start in range(0, 9000, 450):
+        span = range(start, start + 450)
+        model.partial_fit(texts[start:][:450], labels[start:][:450], ids=span, timestamps=span)
+        if start == 900:
+            model.unlearn(texts[:1300], labels[:1300])
+        afresh = StreamNB.from_state(model.state(), max_memory="1GB").predict_log_proba(texts[:9])
+        np.testing.assert_allclose(model.predict_log_proba(texts[:9]), afresh, rtol=0, atol=1e-9)
+
+
+def test_bernoulli_does_not_read_the_vocabulary_for_each_message(stream, monkeypatch):
+    model = StreamNB(scoring="bernoulli").partial_fit(*stream(500))
+    model.predict_one("hello")
+    monkeypatch.delattr(CountTable, "read_all")
+    chances = []
+    for _ in range(20):
+        model.learn_one("parcel shipped", "spam")
+        chances.append(model.predict_proba_one("parcel shipped")["spam"])
+    assert chances == sorted(set(chances))
