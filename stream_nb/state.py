@@ -17,6 +17,17 @@ class Position(msgspec.Struct, frozen=True):
     identity: str = ""
 
 
+class Skip(msgspec.Struct, frozen=True):
+    """Labels never to learn: offsets `first` to `last` of the partition or file that has this identity."""
+
+    stream: str
+    identity: str
+    first: int
+    last: int
+    # Once it is behind the model, a later file that starts with the same line is not taken for this one.
+    passed: bool = False
+
+
 class Progress(msgspec.Struct, frozen=True):
     """A model's place in its label stream. Snapshots are ordered by (`generation`, `consumed`)."""
 
@@ -24,6 +35,7 @@ class Progress(msgspec.Struct, frozen=True):
     # The sum of all offset advances. Unlike the offsets, it keeps rising when a file is rotated.
     consumed: int = 0
     positions: dict[str, Position] = {}
+    skipped: tuple[Skip, ...] = ()
 
 
 def joined_progress(ours: Progress, theirs: Progress) -> Progress:
@@ -37,7 +49,8 @@ def joined_progress(ours: Progress, theirs: Progress) -> Progress:
             )
         if position.offset or name not in positions:
             positions[name] = position
-    return Progress(max(ours.generation, theirs.generation), ours.consumed + theirs.consumed, positions)
+    generation, consumed = max(ours.generation, theirs.generation), ours.consumed + theirs.consumed
+    return Progress(generation, consumed, positions, ours.skipped + theirs.skipped)
 
 
 class Header(msgspec.Struct, frozen=True):
