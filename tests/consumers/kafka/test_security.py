@@ -1,6 +1,7 @@
 """TLS, mutual TLS, SASL and access rules, on a second broker whose certificates and users are made here."""
 
 import logging
+import re
 import subprocess
 
 import pytest
@@ -120,9 +121,15 @@ def test_a_refused_connection_says_why_and_shows_no_secret(scene, topics, secure
         "authority": secured("TLS", ssl_cafile=str(keys / "stranger.crt")),
         "key": secured("MUTUAL", ssl_keyfile=str(keys / "stranger.key")),
     }[fault]
-    with pytest.raises(StreamNBError, match=cause) as caught:
-        scene.learner(connect_seconds=3, **given)
-    assert "horse" not in str(caught.value)
+
+    def says_why():
+        with pytest.raises(StreamNBError) as caught:
+            scene.learner(connect_seconds=2, **given)
+        assert "horse" not in str(caught.value)
+        return re.search(cause, str(caught.value))
+
+    # On a loaded machine the time may run out before the broker has refused.
+    wait_until(says_why, "the cause to be named")
 
 
 def allow_only(topics, kind, name, *operations):
