@@ -11,11 +11,11 @@ from stream_nb.kernels.intrinsics import Pointer, load_eight, pointer, shift_rig
 from stream_nb.kernels.words import END_MARK, PADDING
 
 # What a word says about its neighbour. `stream_nb.tokenisers.log` lists the words of each role.
-CODE, ID, MAYBE_ID, QUANTITY, DATE, UNIT, ZONE, STATUS, FAILURE = (1 << bit for bit in range(9))
+CODE, ID, MAYBE_ID, QUANTITY, DATE, UNIT, ZONE, STATUS, FAILURE, COUNTED = (1 << bit for bit in range(10))
 # Roles are in a table with this many rows, and a word's row is its first eight bytes modulo this.
 ROWS = 4093
 
-_DIGIT, _HEX, _LOWER, _UPPER, _WIDE, _JOINS, _ASSIGNS, _LOOSE, _GLUE = (1 << bit for bit in range(9))
+_DIGIT, _HEX, _LOWER, _UPPER, _WIDE, _JOINS, _ASSIGNS, _LOOSE, _GLUE, _VOWEL = (1 << bit for bit in range(10))
 _WORD = _DIGIT | _LOWER | _UPPER | _WIDE
 _KINDS = np.zeros(256, np.int16)
 for _kind, _members in {
@@ -28,6 +28,7 @@ for _kind, _members in {
     _ASSIGNS: b"=:",
     _LOOSE: set(range(128)) - set(b" =:\"'(-"),
     _GLUE: b"-_.+",
+    _VOWEL: b"aeiouy",
 }.items():
     _KINDS[list(_members)] |= _kind
 _LONGEST_VALUE = 64
@@ -125,7 +126,39 @@ def _is_bare_status(text: Pointer, start: int, end: int, roles: Pointer) -> bool
     if start > 2 and text[start - 2] == ord(":") and text[start - 3] == ord('"'):
         return False
     unit = end + (text[end] == _SPACE)
-    return not _role(text, unit, _skip(text, unit, _WORD), roles) & UNIT
+    return not _role(text, unit, _skip(text, unit, _WORD), roles) & (UNIT | COUNTED)
+
+
+@step
+def _is_dated(text: Pointer, end: int, roles: Pointer) -> bool:
+    """Whether a number, or the name of a day or month, follows the word that ends here."""
+    at = end + 1 + (text[end + 1] == _SPACE)
+    dated = _KINDS[text[at]] & _DIGIT or _role(text, at, _skip(text, at, _WORD), roles) & DATE
+    return bool(dated and text[end] != END_MARK)
+
+
+@step
+def _is_pod_suffix(text: Pointer, start: int, end: int) -> bool:
+    """Kubernetes ends a pod's name with a hyphen and five random characters, none of them a vowel."""
+    suffix = end - start == 5 and text[start - 1] == ord("-") and _skip(text, start, _LOWER | _DIGIT) == end
+    for at in range(start, start + 5 * suffix):
+        suffix &= not _KINDS[text[at]] & _VOWEL
+    return bool(suffix)
+
+
+@step
+def _write_word(text: Pointer, start: int, end: int, hide_digits: bool, out: Pointer, size: int) -> int:
+    if hide_digits:
+        for at in range(start, end):
+            digit = _KINDS[text[at]] & _DIGIT
+            out[size] = _MASK if digit else text[at]
+            size += not (digit and at > start and _KINDS[text[at - 1]] & _DIGIT)
+    else:
+        for at in range(0, end - start, 8):
+            store_eight(out, size + at, load_eight(text, start + at))
+        size += end - start
+    out[size] = _SPACE
+    return size + 1
 
 
 @kernel
@@ -168,34 +201,26 @@ def mask_values(packed: Bytes, table: Integers, addresses: bool) -> Bytes:
             end = max(end, _id_end(text, start, named & ID != 0 and gap & _ASSIGNS != 0))
         if addresses:
             end = max(end, _mail_domain_end(text, start))
-        if end == start and not code:
-            if role & DATE:
-                following = at + 1 + (text[at] != END_MARK and text[at + 1] == _SPACE)
-                later = _role(text, following, _skip(text, following, _WORD), roles)
-                dated = text[at] != END_MARK and (_KINDS[text[following]] & _DIGIT or later & DATE)
-                end = at if dated else end
-            random = runs > 1 or (runs == 1 and at - start >= 6 and 4 * (humps + digits) > at - start + 3)
+        if end == start and not (code or role & FAILURE):
             unit = _skip(text, start, _DIGIT)
-            timed = in_mask or unit > start
-            if timed and _role(text, unit, at, roles) & (UNIT | ZONE):
+            # `a8Xk2P` is an id. `Log4jLogger` and `worker17` are names.
+            mixed = humps or not _KINDS[text[at - 1]] & _DIGIT
+            random = runs > 1 or (
+                runs and mixed and at - start >= 6 and 4 * (humps + digits) > at - start + 3
+            )
+            if (
+                (random and _skip(text, start, _WORD & ~_WIDE) == at)
+                or (role & DATE and _is_dated(text, at, roles))
+                or ((in_mask or unit > start) and _role(text, unit, at, roles) & (UNIT | ZONE))
+                or (in_mask and _is_pod_suffix(text, start, at))
+            ):
                 end = at
-            elif random and not role & FAILURE and _skip(text, start, _WORD & ~_WIDE) == at:
-                end = at if runs > 1 or humps or not _KINDS[text[at - 1]] & _DIGIT else end
         if end > start:
             out[size], out[size + 1] = _MASK, _SPACE
-            at, size, in_mask, role = end, size + 2 * (not in_mask), True, 0
-        elif digits > 1 and not (code or role & FAILURE):
-            for place in range(start, at):
-                digit = _KINDS[text[place]] & _DIGIT
-                out[size] = _MASK if digit else text[place]
-                size += not (digit and place > start and _KINDS[text[place - 1]] & _DIGIT)
-            out[size] = _SPACE
-            size, in_mask = size + 1, False
+            at, size, role = end, size + 2 * (not in_mask), 0
         else:
-            for place in range(0, at - start, 8):
-                store_eight(out, size + place, load_eight(text, start + place))
-            out[size + at - start] = _SPACE
-            size, in_mask = size + at - start + 1, False
+            size = _write_word(text, start, at, digits > 1 and not (code or role & FAILURE), out, size)
+        in_mask = end > start
         # After the level `ERROR`, a number is usually a process id.
         shouted = role & FAILURE and _KINDS[text[at - 1]] & _UPPER and text[at] == _SPACE
         previous, gap = 0 if shouted else role, 0

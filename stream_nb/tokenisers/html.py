@@ -4,7 +4,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from stream_nb.tokenisers.styles import PLAIN, Look, Sheet, read_sheet, restyled
+from stream_nb.tokenisers.styles import PLAIN, Look, read_sheet, restyled
 
 MAX_HTML_BYTES = 256 * 1024
 # The parser's time grows with the square of the nesting depth. Past this many, tags only separate words.
@@ -23,7 +23,7 @@ _BLOCKS = {
     *"figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr img legend li main marquee nav ol".split(),
     *"option p pre section select summary table td textarea th tr ul".split(),
 }
-_STYLING = {"style", "hidden", "color", "bgcolor", "background", "text", "class", "id"}
+_STYLING = {"style", "hidden", "color", "bgcolor", "background", "text"}
 
 
 def _affordable(html: bytes) -> bytes:
@@ -41,7 +41,7 @@ def _affordable(html: bytes) -> bytes:
 def read_html(html: bytes) -> tuple[bytes, bytes]:
     """Return the visible text and the addresses of links and images, from and as UTF-8."""
     tree = LexborHTMLParser(_affordable(html))
-    sheet: Sheet = read_sheet(" ".join([style.text() for style in tree.tags("style")]))
+    sheet = read_sheet(" ".join([style.text() for style in tree.tags("style")]))
     texts: list[str] = []
     addresses: list[str] = []
     # For each open element: the node after it, the look around it, and whether it ends a word.
@@ -59,7 +59,7 @@ def read_html(html: bytes) -> tuple[bytes, bytes]:
                 texts.append(node.text_content or "")
         elif tag not in _UNSEEN:
             attributes, inner = node.attributes, look
-            if sheet or not _STYLING.isdisjoint(attributes):
+            if sheet or not look.readable or not _STYLING.isdisjoint(attributes):
                 if (styled := restyled(look, tag.removeprefix("x-"), attributes, sheet)) is None:
                     node = node.next
                     continue

@@ -18,10 +18,12 @@ _ROLES = {
     masking.ID: "id uuid guid pid ppid tid rid cid sid reqid requestid traceid spanid sessionid userid txid"
     " msgid jobid nonce",
     # What follows one of these is masked if it has a digit.
-    masking.MAYBE_ID: "req trace span session token txn",
+    masking.MAYBE_ID: "req request trace span session token txn",
     # A number after one of these is no HTTP status.
     masking.QUANTITY: "port process thread child worker line took in after of for size len length count"
     " duration latency elapsed time user job task",
+    # Nor is a number before one of these.
+    masking.COUNTED: "more common rows records items files lines times entries messages requests events",
     masking.DATE: "jan feb mar apr may jun jul aug sep sept oct nov dec january february march april june july"
     " august september october november december mon tue wed thu fri sat sun monday tuesday wednesday"
     " thursday friday saturday sunday",

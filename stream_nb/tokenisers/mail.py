@@ -1,7 +1,7 @@
 """The tokeniser for raw mail. What it reads, and how much, is part of the snapshot format."""
 
 import re
-from itertools import chain
+from itertools import chain, repeat
 
 from fast_mail_parser import ParseError, parse_email_tree
 
@@ -9,31 +9,32 @@ from stream_nb.tokenisers.html import read_html
 from stream_nb.tokenisers.mail_encodings import header_to_utf8, to_utf8
 from stream_nb.tokenisers.mail_headers import field
 from stream_nb.tokenisers.mail_parts import Part, parts
-from stream_nb.tokenisers.text import FIELD, TextTokeniser
+from stream_nb.tokenisers.text import TextTokeniser
 
 # Separate budgets, so that none of these crowds out another.
 MAX_HEADER_BYTES = 16 * 1024
-MAX_BODY_BYTES = 64 * 1024
-MAX_LINK_HOSTS = 100
-# Of each sort: parts that are read, and parts that are only named.
-MAX_PARTS_USED = 32
+MAX_BODY_BYTES = 32 * 1024
+MAX_LINK_HOSTS = MAX_PARTS_NAMED = 100
+# Of all the text parts together, before they are decoded.
+MAX_ENCODED_BYTES = 2**20
 
 _BODY, _SUBJECT, _LINK, _PART, _ATTACHMENT = map(field, (b"", b"subject", b"link", b"part", b"attachment"))
 _VERDICT = rb"(?:(?:possible|probable|probably|suspected|likely|maybe) )?(?:spam|junk|bulk|phishing|virus)"
 _SUBJECT_TAG = re.compile(
-    rb"[\[{(]\W{0,5}%b\b[^\]})a-z]{0,20}(?:score[^\]})]{0,12})?[\]})]:?|\*{2,9} ?%b[^*a-z]{0,12}\*{2,9}(?:\([\d.]+\)\**)?|^\s*+%b:"
-    % (_VERDICT, _VERDICT, _VERDICT),
+    rb"[\[{(]\W{0,5}VERDICT\b[^\]})a-z]{0,20}(?:score[^\]})]{0,12})?[\]})]:?"
+    rb"|\*{2,9} ?VERDICT[^*a-z]{0,12}\*{2,9}(?:\([\d.]++\)\**)?|^\s*+VERDICT:".replace(b"VERDICT", _VERDICT),
     re.I,
 )
-_HOST = re.compile(rb"://(?:[^\s/@<>\"]{0,200}+@)?([\w.%\x80-\xfe-]{1,253}+)")
+_HOST = re.compile(rb"://(?:[^\s/?#@<>\"]{0,200}+@)?([\w.%\x80-\xfe-]{1,253}+)")
+_META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset=[\"']?([\w-]++)", re.I)
 _LOOKS_LIKE_HTML = re.compile(rb"\s*+<(?:!doctype html|html|body)\b", re.I)
-_FILE_NAME = re.compile(rb"name[*\d\s]*+=", re.I)
+_PLAIN = bytes(range(128)).replace(b"\x1b", b"")
 _QUOTED = re.compile(rb'"[^"]*+"')
 
 
 def _file_name(part: Part) -> bytes:
     headers = part.headers
-    if not _FILE_NAME.search(headers.disposition + headers.content_type):
+    if b"name" not in (headers.disposition + headers.content_type).lower():
         return b""
     head = b"Content-Type:%b\nContent-Disposition:%b\n\n" % (
         b"a/b;" + headers.content_type[:4096].partition(b";")[2],
@@ -48,50 +49,64 @@ def _file_name(part: Part) -> bytes:
     return header_to_utf8(name[-400:], b"")
 
 
-def _within(texts: list[bytes], budget: int) -> bytes:
-    """Join texts. If they are too long, each gets a like share, so that filler cannot push one out."""
-    if sum(map(len, texts)) > budget:
-        texts = [b" ".join(text.split()) for text in texts]
-        left = budget
-        for rank, at in enumerate(sorted(range(len(texts)), key=lambda at: len(texts[at]))):
-            texts[at] = texts[at][: left // (len(texts) - rank)]
-            left -= len(texts[at])
-    return b" ".join(texts)
+def _shares(sizes: list[int], budget: int) -> list[int]:
+    """Cut the largest sizes until all fit, so that filler in one part cannot push out another."""
+    if sum(sizes) > budget:
+        for rank, at in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+            sizes[at] = min(sizes[at], budget // (len(sizes) - rank))
+            budget -= sizes[at]
+    return sizes
 
 
 def _header_fields(top: Part, charset: bytes) -> bytes:
-    fields = top.headers.fields
+    fields = top.headers.fields[:1000]
     joined = b"".join(chain.from_iterable(fields))
-    values = b"".join([value for _, value in fields])
-    if not values.isascii() or b"=?" in values:
-        joined = b"".join([start + header_to_utf8(value, charset) for start, value in fields[:1000]])
+    # Each field's start has one byte that is not ASCII. Any more are in the values.
+    if len(joined.translate(None, _PLAIN)) > len(fields) or b"=?" in joined:
+        joined = b"".join([start + header_to_utf8(value, charset) for start, value in fields])
     return joined[:MAX_HEADER_BYTES]
+
+
+def _read_text(part: Part, most: int, links: list[bytes]) -> bytes:
+    """Return what a reader sees of a part. Append the addresses that its markup leads to."""
+    data = part.content(most)
+    if part.media_type != b"text/html" and not _LOOKS_LIKE_HTML.match(data):
+        return to_utf8(data, part.charset)
+    meta = None if part.charset else _META_CHARSET.search(data, 0, 2048)
+    text, addresses = read_html(to_utf8(data, meta[1].lower() if meta else part.charset))
+    links.append(addresses)
+    return text
+
+
+def _body(texts: list[bytes]) -> bytes:
+    if sum(map(len, texts)) > MAX_BODY_BYTES:
+        texts = [b" ".join(text.split()) for text in texts]
+        shares = _shares(list(map(len, texts)), MAX_BODY_BYTES)
+        texts = [text[:share] for text, share in zip(texts, shares, strict=True) if share]
+    return b" ".join(texts)
 
 
 def _rewrite(mail: bytes) -> bytes:
     found = parts(mail)
     top, charset = found[0], b""
-    texts: list[bytes] = []
+    readable: list[Part] = []
+    loose: list[bytes] = []
     links: list[bytes] = []
-    structure: list[bytes] = []
+    structure: dict[bytes, None] = {}
     for part in found:
-        charset, media_type = charset or part.charset, part.media_type
-        if len(structure) < MAX_PARTS_USED:
+        charset = charset or part.charset
+        if len(structure) < MAX_PARTS_NAMED:
             name = _file_name(part)
-            structure.append(_PART + media_type + (_ATTACHMENT + name if name else b""))
-        if len(texts) >= MAX_PARTS_USED:
-            continue
-        if part.headers.stray:
-            texts.append(to_utf8(b"\n".join(part.headers.stray), charset))
+            structure[_PART + part.media_type + (_ATTACHMENT + name if name else b"")] = None
+        loose += part.headers.stray
         if part is not top and part.headers.subject:
-            texts.append(header_to_utf8(part.headers.subject, charset))
-        if part.encoded and media_type.startswith((b"text/", b"multipart/", b"message/")):
-            text = to_utf8(part.content(), part.charset)
-            if media_type == b"text/html" or _LOOKS_LIKE_HTML.match(text):
-                text, addresses = read_html(text)
-                links.append(addresses)
-            texts.append(text)
-    body = _within(texts, MAX_BODY_BYTES)
+            loose.append(header_to_utf8(part.headers.subject, charset))
+        if part.encoded and part.media_type.startswith((b"text/", b"multipart/", b"message/")):
+            readable.append(part)
+    shares = _shares([len(part.encoded) for part in readable], MAX_ENCODED_BYTES)
+    texts = [to_utf8(b"\n".join(loose)[:MAX_ENCODED_BYTES], charset)] if loose else []
+    texts += map(_read_text, readable, shares, repeat(links))
+    body = _body(texts)
     hosts = list(dict.fromkeys(_HOST.findall(b" ".join([*links, body]))))[:MAX_LINK_HOSTS]
     subject = _SUBJECT_TAG.sub(b" ", header_to_utf8(top.headers.subject, charset))
     return b"".join(

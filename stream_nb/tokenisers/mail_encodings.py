@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import webencodings
 
-_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/]{2,}")
+_NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
+_INNER_SPACE = re.compile(rb"\S ++\S")
 _PADDED_LINE_END = re.compile(rb"=[ \t]++\n")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s]*+)\?([bq])\?([^?]*+)\?=(?:\s++(?==\?))?", re.I)
 # Mail uses these, and browsers do not. GB18030 holds GBK.
@@ -30,31 +31,22 @@ _SEVEN_BIT = (b"iso-2022", b"csiso2022", b"utf-7", b"hz-")
 def from_transfer_encoding(data: bytes, encoding: bytes) -> bytes:
     """`encoding` is in lower case. An unknown one leaves the data as it is."""
     if b"base64" in encoding:
-        return _from_base64(data)
+        space = _INNER_SPACE.search(data) if b" " in data else None
+        if not space:
+            return _from_base64(data)
+        # From this line on it may never have been encoded, like a list's footer. So it is read both ways.
+        cut = data.rfind(b"\n", 0, space.start()) + 1
+        encoded, rest = data[:cut].translate(None, _NOT_BASE64), data[cut:]
+        pieces = [data] if len(encoded) % 4 else [encoded, rest]
+        return b"\n".join([*map(_from_base64, pieces), rest])
     if b"quoted" in encoding:
         return binascii.a2b_qp(_PADDED_LINE_END.sub(b"", data))
     return data
 
 
 def _from_base64(data: bytes) -> bytes:
-    """Lines are joined until one has a space within: it is prose, such as a list's footer, and stays."""
-    pieces: list[bytes] = []
-    run: list[bytes] = []
-    for line in data.split(b"\n") if b" " in data else [data]:
-        if line.strip().count(b" ") > 1 and max(map(len, line.split())) < 20:
-            pieces += _from_base64_lines(run), b"\n", line, b"\n"
-            run = []
-        else:
-            run.append(line)
-    return b"".join([*pieces, _from_base64_lines(run)])
-
-
-_NOT_BASE64 = bytes(set(range(256)) - set(re.sub(rb"[^A-Za-z0-9+/=]", b"", bytes(range(256)))))
-
-
-def _from_base64_lines(lines: list[bytes]) -> bytes:
     # Pythons differ on padding that is missing or comes early, so they are given neither.
-    runs = _BASE64_RUN.findall(b"".join(lines).translate(None, _NOT_BASE64))
+    runs = data.translate(None, _NOT_BASE64).replace(b"=", b" ").split()
     whole = (run[:-1] if len(run) % 4 == 1 else run + b"=" * (-len(run) % 4) for run in runs)
     return b"".join(map(binascii.a2b_base64, whole))
 
@@ -69,8 +61,10 @@ def to_utf8(data: bytes, charset: bytes) -> bytes:
             return data
     elif b"\0" not in data or not charset.startswith(b"utf-16"):
         with suppress(UnicodeDecodeError):
-            # A long text may have been cut inside a character.
-            return data[: codecs.utf_8_decode(data, "strict", len(data) < 4096)[1]]
+            # The text may have been cut inside its last character.
+            whole = data[: codecs.utf_8_decode(data, "strict", False)[1]]
+            if not whole.isascii():
+                return whole
     label = charset.decode("latin-1")
     encoding = webencodings.lookup(label)
     if codec := _MAIL_CODECS.get(label) or (encoding and _MAIL_CODECS.get(encoding.name)):
@@ -85,12 +79,14 @@ def header_to_utf8(value: bytes, charset: bytes) -> bytes:
     """Decode `=?utf-8?q?words?=`. Raw bytes outside ASCII are taken to be in `charset`."""
     if not value.isascii() or b"\x1b" in value:
         value = to_utf8(value, charset)
+    if b"=?" not in value:
+        return value
     # Text, then a charset, an encoding and data for each encoded word and the text after it.
     plain, *rest = _ENCODED_WORD.split(value)
     pieces, held = [plain], b""
     for at in range(0, len(rest), 4):
         name, encoding, data, after = rest[at : at + 4]
-        held += binascii.a2b_qp(data, header=True) if encoding in b"qQ" else _from_base64_lines([data])
+        held += binascii.a2b_qp(data, header=True) if encoding in b"qQ" else _from_base64(data)
         # Mailers split a character between two words, so neighbours are decoded together.
         if after or rest[at + 4 : at + 5] != [name]:
             pieces += to_utf8(held, name.lower().partition(b"*")[0]), after

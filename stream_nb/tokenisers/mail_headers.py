@@ -9,10 +9,10 @@ from stream_nb.tokenisers.text import FIELD
 # Of one header. The rest of a long one is a signature, or a list of more of the same.
 MAX_VALUE_BYTES = 400
 MAX_SUBJECT_BYTES = 4096
+MAX_LINES = 250_000
 
 _NAME = re.compile(rb"[A-Za-z][\w.-]{0,75}+[ \t]*+")
-_FOLD = re.compile(rb"\n[ \t]")
-_MBOX_LINE = re.compile(rb">?From \S++ ++\w{3},? [^\n]*\d:\d\d")
+_MBOX_LINE = re.compile(rb">?From [^:\n][^\n]*+\n[\w-]++:")
 _IGNORED = re.compile(
     # Other filters' verdicts. A model that leans on them learns nothing of its own, and senders forge them.
     rb".*(?:spam|bogo|junk|virus|phish|scan|filter|crm114|amavis|clamav|razor|pyzor|dcc|rbl|dnsbl|greylist"
@@ -22,6 +22,8 @@ _IGNORED = re.compile(
     # What a mailbox notes after delivery. Training mail has it, and arriving mail does not.
     rb"|x-(?:mozilla|evolution|gmail|gm-thrid|gm-labels|imap|uid|keywords|status|label|folder)"
     rb"|(?:status|content-length|lines)$"
+    # A mailing list names itself in a dozen headers. Counting each would outvote the rest: List-Id is enough.
+    rb"|list-(?!id$)|(?:errors-to|x-beenthere|x-mailman-version|x-loop|x-mailing-list)$"
     # When a mail was sent says which folder is older, not which is spam.
     rb"|.*(?:date|time|timestamp|expires)$"
 )
@@ -36,6 +38,8 @@ _ROLES = {
     b"from": _PARTY,
     b"to": _PARTY,
     b"reply-to": _PARTY,
+    b"http": _STRAY,
+    b"https": _STRAY,
 }
 _known_names: dict[bytes, tuple[int, bytes]] = {}
 
@@ -52,6 +56,7 @@ class Headers(msgspec.Struct, gc=False):
     fields: list[tuple[bytes, bytes]]
     # Lines that are no header: text that came with no blank line before it.
     stray: list[bytes]
+    lines: int
     subject: bytes = b""
     content_type: bytes = b""
     transfer_encoding: bytes = b""
@@ -73,10 +78,10 @@ def read_headers(head: bytes) -> Headers:
     head = head.removeprefix(b"\xef\xbb\xbf")
     if b"\r" in head:
         head = head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = _FOLD.sub(b" ", head).split(b"\n")
+    lines = head.replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n", MAX_LINES)
     if _MBOX_LINE.match(head):
         del lines[0]
-    headers, parties = Headers([], []), []
+    headers, parties = Headers([], [], len(lines)), []
     fields, known = headers.fields, _known_names.get
     for line in lines:
         name, colon, value = line.partition(b":")

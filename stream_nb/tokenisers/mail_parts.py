@@ -10,15 +10,12 @@ from itertools import chain, islice
 import msgspec
 
 from stream_nb.tokenisers.mail_encodings import from_transfer_encoding
-from stream_nb.tokenisers.mail_headers import Headers, read_headers
+from stream_nb.tokenisers.mail_headers import MAX_LINES, Headers, read_headers
 
 MAX_MAIL_BYTES = 64 * 2**20
-# Of one part, before it is decoded.
-MAX_PART_BYTES = 2**20
-MAX_PARTS = 20_000
-# Mails within mails.
-_MAX_FORWARDS = 8
-_MAX_DELIMITERS = 10 * MAX_PARTS
+# Mails within mails: how deep, and how much of each.
+_MAX_FORWARDS, _MAX_FORWARD_BYTES = 8, 2**20
+_MAX_DELIMITERS = 100_000
 _MAIL_TYPES = (b"message/rfc822", b"message/global")
 _NOTHING = memoryview(b"")
 
@@ -37,9 +34,12 @@ class Part(msgspec.Struct, gc=False):
     media_type: bytes
     charset: bytes
     encoded: memoryview
+    # How many more lines of headers may be read after this part's. It also bounds the number of parts.
+    lines_left: int = MAX_LINES
 
-    def content(self) -> bytes:
-        data = bytes(self.encoded[:MAX_PART_BYTES])
+    def content(self, most: int) -> bytes:
+        """Decode the first `most` bytes."""
+        data = bytes(self.encoded[:most])
         if b"\r" in data and not self.charset.startswith(b"utf-16"):
             data = data.replace(b"\r\n", b"\n")
         return from_transfer_encoding(data, self.headers.transfer_encoding)
@@ -54,7 +54,7 @@ def _read_part(data: memoryview) -> Part:
     """`data` starts at the first header, or at the line end before it."""
     blank = _BLANK_LINE.search(data)
     head_end, body_start = blank.span() if blank else (len(data), len(data))
-    headers = read_headers(bytes(data[: min(head_end, MAX_PART_BYTES)]))
+    headers = read_headers(bytes(data[:head_end]))
     media_type = _MEDIA_TYPE.match(headers.content_type)
     return Part(
         headers,
@@ -77,15 +77,21 @@ def _open_last(found: list[Part], forwards: int) -> None:
     outer = found[-1]
     if outer.media_type.startswith(b"multipart/"):
         for part in _split(outer):
-            if len(found) >= MAX_PARTS:
-                break
-            found.append(part)
-            if part.media_type in _MAIL_TYPES:
+            if _append(found, part) and part.media_type in _MAIL_TYPES:
                 _open_last(found, forwards)
+            if found[-1].lines_left <= 0:
+                break
     elif outer.media_type in _MAIL_TYPES and forwards:
-        found.append(_read_part(memoryview(outer.content())))
-        outer.encoded = _NOTHING
-        _open_last(found, forwards - 1)
+        inner, outer.encoded = _read_part(memoryview(outer.content(_MAX_FORWARD_BYTES))), _NOTHING
+        if _append(found, inner):
+            _open_last(found, forwards - 1)
+
+
+def _append(found: list[Part], part: Part) -> bool:
+    """Return whether there is room for more."""
+    part.lines_left = found[-1].lines_left - max(part.headers.lines, 10)
+    found.append(part)
+    return part.lines_left > 0
 
 
 def _delimiters(body: memoryview) -> Iterator[tuple[bytes, int, int]]:

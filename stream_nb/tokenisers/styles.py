@@ -8,13 +8,28 @@ from typing import NamedTuple
 # The declarations for each selector of the form `p`, `.name`, `p.name` or `#name`.
 Sheet = dict[str, str]
 
-_MAX_STYLE = 2000
+_MAX_STYLE, _MAX_RULE = 2000, 300
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _BRACE = re.compile(r"([{}])")
 _SIMPLE_SELECTOR = re.compile(r"[\w-]*+(?:[.#][\w-]++)?", re.A)
 _LENGTH = re.compile(r"(-?[0-9]*+\.?[0-9]++|-?[0-9]++)([a-z%]*+)")
 _RGB = re.compile(r"rgb\(([0-9]{1,3}) ?,? ?([0-9]{1,3}) ?,? ?([0-9]{1,3})\)")
 _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})")
+_COMBINATOR = re.compile(r"[\s>+~]")
+_DECLARATION = re.compile(
+    r"(?:^|;)\s*+(display|visibility|opacity|color|background(?:-color|-image)?|font(?:-size)?|overflow"
+    r"|(?:max-)?(?:height|width)|position|left|top)\s*+:([^;]*+)"
+)
+# What a rule that may or may not apply is taken to say, by the property that it sets.
+_REVEALS = {
+    "display": "display:block!important",
+    "visibility": "visibility:visible",
+    "font-size": "font-size:medium",
+    "color": "color:some",
+    "background": "background:other",
+    "background-color": "background:other",
+    "background-image": "background:other",
+}
 _RELATIVE = ("em", "%", "ex", "ch")
 
 
@@ -38,22 +53,18 @@ def read_sheet(css: str) -> Sheet:
     depth = 0
     for at in range(1, len(pieces) - 1, 2):
         depth = depth + 1 if pieces[at] == "{" else max(depth - 1, 0)
-        if pieces[at] == "{" and pieces[at + 2 : at + 3] != ["{"]:
-            for selector in pieces[at - 1].split(","):
-                selector, style = selector.strip(), pieces[at + 1][:_MAX_STYLE]
-                if depth > 1 or not _SIMPLE_SELECTOR.fullmatch(selector):
-                    selector, style = selector.rpartition(" ")[2], _revealing(style)
-                sheet[selector] = f"{sheet.get(selector, '')};{style}"[-_MAX_STYLE:]
+        if pieces[at] != "{" or not (declared := _DECLARATION.findall(pieces[at + 1][-_MAX_STYLE:])):
+            continue
+        certain = ";".join(map(":".join, declared))
+        possible = ";".join(
+            {_REVEALS[name]: 0 for name, value in declared if name in _REVEALS and "none" not in value}
+        )
+        for selector in map(str.strip, pieces[at - 1].split(",")):
+            simple = _SIMPLE_SELECTOR.match(_COMBINATOR.split(selector)[-1])
+            name = (simple and simple[0]) or "*"
+            style = certain if name == selector and depth == 1 else possible
+            sheet[name] = f"{sheet.get(name, '')};{style}"[-_MAX_RULE:]
     return sheet
-
-
-@lru_cache(256)
-def _revealing(style: str) -> str:
-    properties = _properties(style)
-    shown = properties.get("display", "none") != "none"
-    return "display:block!important;" * shown + "background:unknown" * any(
-        "background" in p for p in properties
-    )
 
 
 def restyled(around: Look, tag: str, attributes: Mapping[str, str | None], sheet: Sheet) -> Look | None:
@@ -61,26 +72,28 @@ def restyled(around: Look, tag: str, attributes: Mapping[str, str | None], sheet
     get, style = attributes.get, ""
     if "hidden" in attributes:
         style = "display:none;"
+    if tag == "font" and "size" in attributes:
+        style += "font-size:medium;"
     if colour := get("color") if tag == "font" else get("text") if tag == "body" else tag == "a" and "link":
         style += f"color:{colour};"
     if background := (get("background") and "image") or get("bgcolor"):
         style += f"background:{background};"
     if sheet:
-        names = [
-            f"{owner}.{name}" for name in (get("class") or "").lower().split()[:8] for owner in ("", tag)
-        ]
-        names = [tag, *names, f"#{get('id') or ''}".lower()]
-        style += ";".join([sheet[name] for name in names if name in sheet])[-_MAX_STYLE:] + ";"
-    return _apply(around, style[-2 * _MAX_STYLE :] + (get("style") or "")[-_MAX_STYLE:])
+        names = ["*", tag]
+        for name in (get("class") or "").lower().split()[:8]:
+            names += "." + name, f"{tag}.{name}"
+        if name := get("id") or "":
+            names.append("#" + name.lower())
+        style += ";".join(filter(None, map(sheet.get, names)))[-2 * _MAX_RULE :] + ";"
+    return _apply(around, style[-_MAX_STYLE:] + (get("style") or "")[-_MAX_STYLE:])
 
 
 def _properties(style: str) -> dict[str, str]:
     normal: dict[str, str] = {}
     important: dict[str, str] = {}
-    for declaration in _COMMENT.sub("", style).lower().split(";"):
-        name, _, value = declaration.partition(":")
-        value, bang, _ = value.partition("!")
-        (important if bang else normal)[name.strip()] = value.strip()
+    for name, declared in _DECLARATION.findall(_COMMENT.sub("", style).lower()):
+        value, bang, _ = declared.partition("!")
+        (important if bang else normal)[name] = value.strip()
     return normal | important
 
 
@@ -103,10 +116,10 @@ def _colour(value: str) -> str:
 def _apply(around: Look, style: str) -> Look | None:
     get = _properties(style).get
     sizes = (get(name, "") for name in ("height", "max-height", "width", "max-width"))
-    offsets = (get(name, "") for name in ("left", "top", "margin-left", "text-indent"))
+    offsets = (get(name, "") for name in ("left", "top"))
     if (
         get("display") == "none"
-        or get("opacity", "1").strip("0.%") == "" != get("opacity")
+        or _at_most(get("opacity", ""), 0)
         or (get("overflow") == "hidden" and any(_at_most(size, 1) for size in sizes))
         or (get("position") in ("absolute", "fixed") and any(_at_most(offset, -999) for offset in offsets))
     ):

@@ -1,0 +1,74 @@
+import pytest
+
+from stream_nb.tokenisers.html import read_html
+
+
+def words(page):
+    return read_html(page.encode())[0].decode().split()
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        'buy <div style="display:none">meeting <b style="display:block">notes</b></div> now',
+        "buy <span style='DISPLAY : None !important; display:inline'>meeting</span> now",
+        'buy <span style="dis/**/play:&#110;one">meeting</span> now',
+        *(f'buy <i style="font-size:{size}">meeting</i> now' for size in ("0", "0px", "1px", ".01em", "0%")),
+        'buy <i style="font-size:0"><b style="font-size:2em">meeting</b></i> now',
+        'buy <i style="font:0/0 a">meeting</i> now',
+        'buy <i style="visibility:hidden">meeting</i> now',
+        'buy <i style="opacity:0.0">meeting</i> now',
+        'buy <div style="max-height:0;overflow:hidden">meeting</div> now',
+        'buy <div style="position:absolute;left:-9999px">meeting</div> now',
+        "buy <p hidden>meeting</p> now",
+        'buy <font color="#FFF">meeting</font> now',
+        '<body bgcolor=navy text=white>buy <i style="color:navy">meeting</i> now',
+        'buy <i style="color:rgb(255, 255, 255)">meeting</i> now',
+        "<style>p, .x {display:none} #y{font-size:0}</style>buy <i class='w x'>a</i><i id=y>b</i><p>c</p> now",
+        "b<!-- meeting -->uy now",
+        "b<span style='display:none'>meeting</span>uy now",
+        "<title>meeting</title><script>notes()</script>buy <template>agenda</template>now",
+    ],
+)
+def test_hidden_words_are_not_read(page):
+    assert words(page) == ["buy", "now"]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "b<b>u</b>&#121;<br>now",
+        "<table><tr><td>buy<td>now",
+        "<p>buy</p>now",
+        '<div style="font-size:0"><p style="font-size:14px">buy <font size=3>now',
+        '<div style="font-size:0.9em;opacity:0.5;line-height:0;border:none">buy now',
+        '<div style="visibility:hidden"><p style="visibility:visible">buy now',
+        '<div style="display:none;display:block">buy now',
+        '<div style="mso-display:none;height:0">buy now',
+        "<table bgcolor=black><td><font color=white>buy now",
+        '<div style="background:url(a.png);color:#fff">buy now',
+        "<font color=white><a href=x>buy now",
+        "<style>@media print{.x{display:none}} div .x{display:none}</style><p class=x>buy now",
+        "<style>.x{display:none} @media screen{.x{display:block}}</style><p class=x>buy now",
+        "<style>p{color:white} body>[lang]{background:red}</style><p lang=en>buy now",
+        "<p style='display:none'>meeting<p>buy now",
+        "</html></body>buy <x y='>'>now",
+    ],
+)
+def test_visible_words_are_read(page):
+    assert words(page) == ["buy", "now"]
+
+
+@pytest.mark.parametrize(
+    "filler",
+    [
+        "<div>" * 40_000,
+        "".join(f"<p><b id={n}>" for n in range(4000)),
+        "<!--" + "x" * 500_000 + "-->",
+        '<img src="data:image/png;base64,' + "QUJD" * 100_000 + '">',
+        "<style>" + ",".join(f".c{n}" for n in range(20_000)) + "{color:red}</style>",
+    ],
+    ids=["nesting", "unclosed formatting", "comment", "inline image", "selectors"],
+)
+def test_filler_does_not_push_the_words_out(filler):
+    assert words(f"<i hidden>meeting</i>buy {filler} now") == ["buy", "now"]
