@@ -6,7 +6,7 @@ from importlib import import_module
 from benchmarks.corpora import VARIABLE
 
 # Each is a module whose `run(quick)` prints its tables.
-NAMES = ["accuracy", "speed", "commands", "scaling"]
+NAMES = ["accuracy", "speed", "commands", "scaling", "memory", "drift"]
 
 
 def main() -> None:

@@ -9,8 +9,10 @@ from consumers.bad_records import BadRecords
 from consumers.counters import Counters
 from consumers.drift import AccuracyWatch, SilenceWatch
 from consumers.events.dead_letters import Rejection
-from consumers.events.decoding import LabelDecoder, LabelEvent
+from consumers.events.decoding import LabelEvent
+from consumers.events.posted_labels import PostedLabelDecoder
 from consumers.settings import ServiceSettings
+from consumers.skipping import pass_over
 from consumers.transport import Ending, LabelSource, Record, TopicSource
 from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
@@ -28,7 +30,7 @@ class Learner:
         self, source: LabelSource, model: "StreamNB", settings: ServiceSettings, counters: Counters
     ) -> None:
         self.source, self._counters = source, counters
-        self._decoder = LabelDecoder(settings)
+        self._decoder = PostedLabelDecoder(settings)
         self._bad = BadRecords("labels", settings, counters)
         self._accuracy = AccuracyWatch(counters)
         self._silence = SilenceWatch(counters, settings.label_silence_seconds)
@@ -60,8 +62,9 @@ class Learner:
         if not records:
             self._silence.check()
             return False
-        before = self.model.progress
-        events, kept, rejections = self._decoder.decode(records)
+        before, positions = self.model.progress, self.source.positions()
+        wanted, skipped = pass_over(before.skipped, records, positions)
+        events, kept, rejections = self._decoder.decode(wanted)
         on_kafka = isinstance(records[0].source, TopicSource)
         # A file's offsets start again when it is rotated, so its labels are numbered instead.
         places = [
@@ -76,9 +79,8 @@ class Learner:
         if letters := self._bad.letters(len(events) - len(refused), rejections):
             self.source.reject(letters)
             self._bad.written(rejections)
-        positions = self.source.positions()
         advance = _advance(before.positions, positions) if on_kafka else len(records)
-        self.model.progress = Progress(before.generation, before.consumed + advance, positions)
+        self.model.progress = Progress(before.generation, before.consumed + advance, positions, skipped)
         self.in_step = True
         self._counters.labels += len(events) - len(refused)
         if len(events) > len(refused):

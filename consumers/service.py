@@ -22,6 +22,7 @@ from stream_nb.snapshots import SnapshotFolder
 from stream_nb.state import ModelState
 
 if TYPE_CHECKING:
+    from consumers.exporter import Exporter
     from stream_nb import StreamNB
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,11 @@ class Service:
         self._learner: Learner | None = None
         self._scorer: Scorer | None = None
         self._writer: SnapshotWriter | None = None
+        self._exporter: Exporter | None = None
+        if settings.export:
+            from consumers import exporter
+
+            self._exporter = exporter.Exporter(settings.export, settings, self.counters)
         self._batch: list[Record] = []
         self._busy = False
 
@@ -74,6 +80,8 @@ class Service:
             del state
             watcher = stack.enter_context(closing(SnapshotWatcher(self._folder, self.settings)))
             report = stack.enter_context(closing(StatusReport(self.counters)))
+            if self._exporter:
+                stack.callback(self._exporter.copier.close)
             try:
                 while not self.stop.is_set():
                     self._adopt(watcher)
@@ -88,6 +96,8 @@ class Service:
                 raise
             self._save()
             self._measure_lag()
+            if self._exporter and self.model is not None:
+                self._exporter.finish(self.model)
 
     def _settings_for(self, state: ModelState | None) -> ServiceSettings:
         """The transport cuts logs into events by the model's kind, which a snapshot may supply."""
@@ -138,18 +148,24 @@ class Service:
         if scorer and not self._batch and not self._obstacle():
             self._batch, wait = scorer.source.poll(wait), 0
         # Labels are read after the input, so that a label written before a message counts for it.
-        if learner and self._writer:
+        if learner and self._writer and self._copies_are_made(wait):
             self._busy = learner.step(wait)
             if self.model is not learner.model and learner.source.caught_up():
                 self.model = learner.model
             self._writer.write_if_due(learner.model)
-        elif wait:
+        elif wait and not learner:
             time.sleep(wait)
+        if self._exporter and self.model is not None:
+            self._exporter.write_if_due(self.model)
         obstacle = self._obstacle()
         if scorer and self._batch and self.model is not None and not obstacle:
             scorer.answer(self._batch, self.model)
             self._batch, self._busy = [], True
         return obstacle or (self.model.missing() if self.model is not None else None)
+
+    def _copies_are_made(self, wait: float) -> bool:
+        """Learning rests while a snapshot or an export is copied from the model. Scoring does not."""
+        return all(job.copier.copied.wait(wait) for job in (self._writer, self._exporter) if job)
 
     def _obstacle(self) -> str | None:
         if self.model is None:

@@ -5,9 +5,10 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
+from consumers.copying import Copier
 from consumers.counters import Counters
 from consumers.settings import ServiceSettings
-from stream_nb.errors import SnapshotError, StreamNBError
+from stream_nb.errors import StreamNBError
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.state import ModelState, Progress
 
@@ -32,13 +33,12 @@ class SnapshotWriter:
     ) -> None:
         self._folder, self._settings, self._counters = folder, settings, counters
         self.saved = saved
-        self._thread = ThreadPoolExecutor(1, "snapshot-writer")
-        self._writing: Future[None] | None = None
+        self.copier = Copier("snapshot-writer")
         self._started_at, self._labels = time.monotonic(), 0
         self._failing = False
 
     def write_if_due(self, model: "StreamNB") -> None:
-        if self._writing and not self._writing.done():
+        if self.copier.busy:
             return
         self._collect()
         settings, waited = self._settings, time.monotonic() - self._started_at
@@ -49,11 +49,11 @@ class SnapshotWriter:
             due = waited >= settings.snapshot_seconds or learned >= settings.snapshot_labels
         if due and self._unsaved(model):
             self._started_at, self._labels = time.monotonic(), self._counters.labels
-            self._writing = self._thread.submit(self._write, model.state())
+            self.copier.start(model.state, self._write)
 
     def close(self, model: "StreamNB | None") -> None:
         """Finish any write, then save what is new in `model`. Raises `SnapshotError` if that fails."""
-        self._thread.shutdown()
+        self.copier.close()
         self._collect()
         if model is not None and self._unsaved(model):
             self._write(model.state())
@@ -64,20 +64,16 @@ class SnapshotWriter:
     def _write(self, state: ModelState) -> None:
         written = self._folder.write(state)
         self.saved = max(self.saved, state.header.progress, key=_rank)
+        self._failing = False
         self._counters.snapshots += 1
         self._counters.snapshot_at = time.time()
         log.info("wrote the snapshot %s", written)
 
     def _collect(self) -> None:
-        if self._writing:
-            writing, self._writing = self._writing, None
-            try:
-                writing.result()
-                self._failing = False
-            except (SnapshotError, OSError) as error:
-                self._failing = True
-                self._counters.snapshot_failures += 1
-                log.error("%s. Work goes on; a restart would learn again from the last good snapshot", error)
+        if error := self.copier.failure():
+            self._failing = True
+            self._counters.snapshot_failures += 1
+            log.error("%s. Work goes on; a restart would learn again from the last good snapshot", error)
 
 
 class SnapshotWatcher:

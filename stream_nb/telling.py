@@ -22,8 +22,8 @@ def telling_tokens(model: "StreamNB", top: int = 10) -> dict[Label, list[Evidenc
 
     >>> from stream_nb import StreamNB
     >>> model = StreamNB().partial_fit(["prize", "lunch"] * 5, ["spam", "ham"] * 5)
-    >>> telling_tokens(model)["spam"][0].token
-    'prize'
+    >>> sorted(each.token for each in telling_tokens(model)["spam"])
+    ['<start> prize', 'prize', 'prize <end>']
     """
     _, names, labels, counts = model.token_counts()
     columns, by_token, by_class = counts.tocsc(), counts.sum(axis=1), counts.sum(axis=0)

@@ -1,4 +1,4 @@
-"""`stream-nb snapshot list` and `show`: look into a folder of snapshots without loading a model."""
+"""`stream-nb snapshot`, and those of its commands that only read: `list`, `show` and `export`."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,16 +7,22 @@ import msgspec
 from typer import Argument, Option, Typer
 
 from consumers.cli.reading import Model
+from consumers.cli.snapshot_changes import listed, merge, restore
 from consumers.cli.terminal import harmless
 from stream_nb.errors import SnapshotError
 
 if TYPE_CHECKING:
     from stream_nb.snapshots import SnapshotFolder
     from stream_nb.snapshots.names import Entry
-    from stream_nb.state import Header
+    from stream_nb.state import ModelState
 
-app = Typer(help="Look into a model's snapshots.", no_args_is_help=True, rich_markup_mode=None)
+app = Typer(
+    help="List, show, export, merge and restore a model's snapshots.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
+_NAME = "A name from the list. By default, the newest sound one."
 _Json = Annotated[bool, Option("--json", help="Write JSON Lines, for programs.")]
 
 
@@ -51,35 +57,69 @@ def _row(folder: "SnapshotFolder", entry: "Entry") -> dict[str, Any]:
 @app.command()
 def show(
     model: Model,
-    name: Annotated[
-        str | None, Argument(help="A name from the list. By default, the newest sound one.")
-    ] = None,
+    name: Annotated[str | None, Argument(help=_NAME)] = None,
+    top: Annotated[int, Option(min=0, help="How many telling tokens to list for each class.")] = 10,
     json: _Json = False,
 ) -> None:
-    """Show a snapshot's settings, classes and place in the label stream."""
-    name, header = _header(model, name)
+    """Show a snapshot's settings, classes, most telling tokens and place in the label stream."""
+    from stream_nb import StreamNB
+    from stream_nb.telling import telling_tokens
+
+    name, state = _read(model, name)
+    header = state.header
     examples = dict(sorted(zip(map(str, header.labels), header.examples, strict=True)))
+    found = telling_tokens(StreamNB.from_state(state), top) if top else {}
+    telling = {str(label): tokens for label, tokens in found.items() if tokens}
     if json:
         summary = {"name": name, "settings": header.settings, "examples": examples, "tokens": header.tokens}
-        print(msgspec.json.encode(summary | msgspec.structs.asdict(header.progress)).decode())
+        summary |= {"telling_tokens": telling} | msgspec.structs.asdict(header.progress)
+        print(msgspec.json.encode(summary).decode())
         return
     lines = [name, f"generation {header.progress.generation}, {header.tokens:,} tokens", "settings:"]
     lines += [f"  {setting} = {value}" for setting, value in header.settings.items() if value is not None]
     lines += ["messages learned:", *(f"  {count:>11,.0f}  {label}" for label, count in examples.items())]
+    for label, tokens in telling.items():
+        lines += [f"most telling for {label}:", *(f"  {each.weight:>11.2f}  {each.token}" for each in tokens)]
     if positions := header.progress.positions:
         lines += ["labels read up to:", *(f"  {at.offset:>11,}  {where}" for where, at in positions.items())]
+    if skipped := header.progress.skipped:
+        lines += ["labels skipped:", *(f"  {skip.stream}:{skip.first}-{skip.last}" for skip in skipped)]
     print("\n".join(map(harmless, lines)))
 
 
-def _header(model: str, name: str | None) -> tuple[str, "Header"]:
+@app.command()
+def export(
+    file: Annotated[str, Argument(help="The file to write: .csv, .jsonl, .parquet or .npz (scipy sparse).")],
+    model: Model,
+    name: Annotated[str | None, Option("--snapshot", metavar="NAME", help=_NAME)] = None,
+) -> None:
+    """Write the counts of the tokens seen in five messages or more."""
+    from consumers.exporter import check_target
+    from stream_nb import StreamNB
+    from stream_nb.exports import export_counts
+
+    _, state = _read(model, name)
+    check_target(file, state.header.progress.positions)
+    counts = StreamNB.from_state(state).token_counts()
+    export_counts(counts, file)
+    print(f"Exported {len(counts.names):,} of {state.header.tokens:,} tokens to {harmless(file)}")
+
+
+app.command()(merge)
+app.command()(restore)
+
+
+def _read(model: str, name: str | None) -> tuple[str, "ModelState"]:
     from stream_nb.snapshots import SnapshotFolder
 
     folder = SnapshotFolder(model)
-    if name is None and folder.storage.kind() == "file":
+    if name is not None:
+        name = listed(folder, name)
+    elif folder.storage.kind() == "file":
         folder, name = SnapshotFolder(folder.path.parent), folder.path.name
 
-    def read(name: str) -> tuple[str, "Header"]:
-        return name, folder.storage.verify(name)
+    def read(name: str) -> tuple[str, "ModelState"]:
+        return name, folder.storage.read(name)
 
     found = read(name) if name else folder.open_newest(read)
     if found is None:

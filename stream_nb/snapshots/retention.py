@@ -8,12 +8,13 @@ from stream_nb.snapshots.names import Entry
 
 @dataclass(frozen=True, kw_only=True)
 class Retention:
-    """Keep the `recent` newest, and the newest of each of the last `daily` days and `weekly` weeks.
+    """Keep the `recent` newest, and the newest of each of the last so many hours, days and weeks.
 
-    Only days and weeks that have a snapshot count, so an idle month or a jump of the clock expires nothing.
+    Only periods that have a snapshot count, so an idle month or a jump of the clock expires nothing.
     """
 
     recent: int = 5
+    hourly: int = 12
     daily: int = 7
     weekly: int = 8
     max_bytes: int = 10 * 10**9
@@ -22,12 +23,13 @@ class Retention:
         """Choose among `sizes`. The `protected` are kept even where they alone pass `max_bytes`."""
         ranked = sorted(sizes, reverse=True)
         recent = ranked[: self.recent]
+        hourly = _newest_of_each(ranked, "%Y-%m-%d %H")[: self.hourly]
         daily = _newest_of_each(ranked, "%Y-%m-%d")[: self.daily]
         weekly = _newest_of_each(ranked, "%G-%V")[: self.weekly]
         kept = set(protected)
         room = self.max_bytes - sum(sizes.get(entry, 0) for entry in kept)
         # Short of space, one spare and then history come first: bad labels are noticed days later.
-        for entry in [*recent[:2], *daily, *weekly, *recent[2:]]:
+        for entry in [*recent[:2], *daily, *weekly, *hourly, *recent[2:]]:
             if entry not in kept and sizes[entry] <= room:
                 kept.add(entry)
                 room -= sizes[entry]

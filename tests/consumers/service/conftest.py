@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from consumers.cli import app
 from consumers.service import Service, run_service
 from consumers.settings import ServiceSettings
 from stream_nb import StreamNB
@@ -41,6 +43,17 @@ class Desk:
     def counts(self, model=None):
         model = StreamNB.load("model") if model is None else model
         return dict(zip(model.classes_.tolist(), model.class_count_.tolist(), strict=True))
+
+    def table(self, model=None):
+        """Every count of a model, in a form that can be compared."""
+        model = StreamNB.load("model") if model is None else model
+        keys, _, labels, counts = model.token_counts(rare=True)
+        return self.counts(model), {(keys[i], labels[j]): n for (i, j), n in counts.todok().items()}
+
+    def command(self, line, status=0):
+        result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
 
     def run(self, **given):
         return run_service(ServiceSettings(**NAMES | given, until_idle=True))

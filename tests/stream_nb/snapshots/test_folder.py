@@ -81,13 +81,15 @@ def test_a_snapshot_pruned_while_being_opened_leads_to_its_successor(tmp_path, s
     assert folder.open_newest(overtaken).header.progress.consumed == 2
 
 
-def test_recent_daily_and_weekly_snapshots_are_kept(tmp_path, state_at):
+def test_recent_hourly_daily_and_weekly_snapshots_are_kept(tmp_path, state_at):
     for hour in range(0, 21 * 24, 8):
         now = MONDAY + hour * HOUR
-        folder = SnapshotFolder(tmp_path, Retention(recent=2, daily=3, weekly=3), lambda now=now: now)
+        folder = SnapshotFolder(
+            tmp_path, Retention(recent=2, hourly=3, daily=3, weekly=3), lambda now=now: now
+        )
         folder.write(state_at(hour))
     days_and_hours = [divmod(hour, 24) for hour in positions(tmp_path)]
-    assert days_and_hours == [(20, 16), (20, 8), (19, 16), (18, 16), (13, 16), (6, 16)]
+    assert days_and_hours == [(20, 16), (20, 8), (20, 0), (19, 16), (18, 16), (13, 16), (6, 16)]
 
 
 def test_the_size_cap_gives_up_recent_snapshots_before_yesterdays(tmp_path, state_at):

@@ -1,0 +1,63 @@
+"""What `half_life` gains when a stream changes, and when the accuracy alarm notices."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+from benchmarks.corpora import Corpus, load
+from benchmarks.tables import print_table
+from consumers.counters import Counters
+from consumers.drift import AccuracyWatch
+from stream_nb import StreamNB
+
+# In messages, which arrive a second apart.
+_HALF_LIVES = (None, 5000, 2000, 500)
+_START = 1.6e9
+
+
+def _streams(quick: bool) -> Iterator[tuple[str, Corpus]]:
+    def corpus(name: str) -> Corpus:
+        return load(name).sized(600) if quick else load(name)
+
+    parts = [corpus(f"enron{number}") for number in (1, 2, 3)]
+    texts, labels = [t for part in parts for t in part.texts], [n for part in parts for n in part.labels]
+    yield "enron1, 2 and 3 in a row", Corpus("text", texts, labels)
+    for name in "enron1", "sms":
+        steady, opposite = corpus(name), {"ham": "spam", "spam": "ham"}
+        half = len(steady) // 2
+        yield f"{name}, unchanged", steady
+        flipped = steady.labels[:half] + [opposite[label] for label in steady.labels[half:]]
+        yield f"{name}, labels flipped at {half:,}", replace(steady, labels=flipped)
+
+
+def _follow(corpus: Corpus, half_life: int | None) -> tuple[int, list[int]]:
+    """Predict each message and then learn it. Return the errors, and the messages that raised the alarm."""
+    model, counters = StreamNB(half_life=half_life), Counters()
+    watch, errors, alarms = AccuracyWatch(counters), 0, []
+    for number, (text, label) in enumerate(zip(corpus.texts, corpus.labels, strict=True)):
+        predicted, was_dropped = model.predict_one(text), counters.recent.dropped
+        model.partial_fit([text], [label], timestamps=[_START + number])
+        errors += predicted != label
+        if half_life is None and predicted is not None:
+            watch.add(text, label, predicted)
+            watch.publish()
+            if counters.recent.dropped and not was_dropped:
+                alarms.append(number)
+    return errors, alarms
+
+
+def _rows(quick: bool) -> Iterator[list[str]]:
+    for name, corpus in _streams(quick):
+        errors, alarms = zip(*(_follow(corpus, half_life) for half_life in _HALF_LIVES), strict=True)
+        yield [name, *(f"{n:,}" for n in (len(corpus), *errors)), "; ".join(map(str, alarms[0])) or "never"]
+
+
+def run(quick: bool) -> None:
+    logging.getLogger("consumers.drift").setLevel(logging.ERROR)
+    print_table(
+        "Errors on streams that change",
+        "Each message is predicted and then learned, starting from an empty model. Half-lives are in "
+        "messages. The last column is where the service's accuracy alarm goes off with no half-life.",
+        ["stream", "messages", *(f"half-life {n:,}" if n else "none" for n in _HALF_LIVES), "alarm at"],
+        _rows(quick),
+    )

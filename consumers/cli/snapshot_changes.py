@@ -1,0 +1,98 @@
+"""`stream-nb snapshot merge` and `restore`: each writes a new generation, which running workers adopt."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec.structs import replace
+from typer import Argument, Option
+
+from consumers.cli.reading import Model
+from consumers.cli.terminal import harmless
+from stream_nb.errors import InputError, SettingsError, SnapshotError
+
+if TYPE_CHECKING:
+    from stream_nb.snapshots import SnapshotFolder
+
+
+def merge(
+    sources: Annotated[list[str], Argument(metavar="SOURCE", help="Snapshot files, or folders of them.")],
+    model: Model,
+) -> None:
+    """Add other models to a model, which is created if need be.
+
+    Models with other settings, or that have learned the same labels, are refused and nothing is changed.
+    """
+    from stream_nb import StreamNB
+    from stream_nb.snapshots import SnapshotFolder, load_state
+    from stream_nb.snapshots.location import locate
+    from stream_nb.snapshots.overlap import refuse_shared_messages
+
+    if len(set(map(locate, [model, *sources]))) <= len(sources):
+        raise InputError("a model is named twice, and would count twice. --model is itself part of the merge")
+    folder = SnapshotFolder(model)
+    with folder.new_generation() as write:
+        state = folder.newest()
+        if state is None:
+            state, sources = load_state(sources[0]), sources[1:]
+        merged = StreamNB.from_state(state)
+        for source in sources:
+            theirs = load_state(source)
+            try:
+                merged.merge(StreamNB.from_state(theirs))
+                refuse_shared_messages(state, theirs)
+            except (InputError, SettingsError) as error:
+                raise InputError(f"cannot merge {source}: {error}") from None
+            state = merged.state()
+        snapshot = write(state)
+    print(f"The model now holds {sum(state.header.examples):,} messages and {state.header.tokens:,} tokens.")
+    if evicted := merged.usage().evicted_tokens:
+        print(f"{evicted:,} rare tokens have been dropped to keep within max_memory.")
+    print(f"Saved {harmless(str(snapshot))}")
+
+
+def restore(
+    name: Annotated[str, Argument(help="The snapshot to go back to: a name from the list.")],
+    model: Model,
+    skip: Annotated[
+        list[str] | None,
+        Option(
+            metavar="STREAM:FIRST-LAST",
+            help="Offsets of bad labels, in TOPIC/PARTITION or, in bytes, in a file. May be repeated.",
+        ),
+    ] = None,
+    skip_to: Annotated[
+        str | None, Option(metavar="NAME", help="Skip every label up to where this later snapshot had read.")
+    ] = None,
+    relearn: Annotated[
+        bool, Option("--relearn", help="Learn the labels that earlier restores skipped after this snapshot.")
+    ] = False,
+) -> None:
+    """Go back to an earlier snapshot. Workers learn the labels since then again, except those skipped."""
+    from consumers.restoring import parse_skip, skipping_to, with_skips
+    from stream_nb.snapshots import SnapshotFolder
+
+    folder = SnapshotFolder(model)
+    name, skip_to = listed(folder, name), skip_to and listed(folder, skip_to)
+    with folder.new_generation() as write:
+        state = folder.storage.read(name)
+        newest = (folder.open_newest(folder.storage.verify) or state.header).progress
+        progress = state.header.progress
+        new = [parse_skip(text, progress.positions | newest.positions) for text in skip or ()]
+        progress = with_skips(progress, new, () if relearn else newest.skipped)
+        if skip_to:
+            progress = skipping_to(progress, folder.storage.verify(skip_to).progress)
+        snapshot = write(replace(state, header=replace(state.header, progress=progress)))
+    print(f"Restored the model with {sum(state.header.examples):,} messages.")
+    for each in progress.skipped:
+        if each not in state.header.progress.skipped:
+            print(harmless(f"Skipping offsets {each.first} to {each.last} of {each.stream}."))
+    if newest.positions and not (skip or skip_to):
+        print("Workers will learn the later labels again. If some are bad, restore with --skip or --skip-to.")
+    print(f"Saved {harmless(str(snapshot))}")
+
+
+def listed(folder: "SnapshotFolder", name: str) -> str:
+    """Return the name of one of the folder's snapshots, which may be given with its path."""
+    name = name.rpartition("/")[2]
+    if name not in {entry.name for entry in folder.entries()}:
+        raise SnapshotError(f"no snapshot {name} in {folder.path}: take a name from stream-nb snapshot list")
+    return name
