@@ -4,8 +4,8 @@ BIN := .venv/bin
 
 .PHONY: demo test lint kafka bench
 
-demo: .venv/installed
-	$(BIN)/stream-nb demo
+demo: .venv/installed-web
+	$(BIN)/stream-nb demo $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest $(ARGS)

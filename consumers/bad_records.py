@@ -5,7 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from consumers.counters import Counters
+from consumers.counters import Counters, DeadLetter
 from consumers.events.dead_letters import Rejection, dead_letter
 from consumers.settings import ServiceSettings
 from consumers.transport import Outgoing
@@ -18,6 +18,7 @@ _WINDOW = 1000
 _FEWEST = 20
 _BAD_SHARE = 0.95
 _WARNING_SECONDS = 10
+_REMEMBERED = 8
 
 
 class BadStreamError(InputError):
@@ -56,6 +57,11 @@ class BadRecords:
         self._counters.dead_letters = self._counters.dead_letters + Counter(
             (self._stream, rejection.cause) for rejection in rejections
         )
+        newest = [
+            DeadLetter(time.time(), self._stream, str(record.source), cause, reason)
+            for record, cause, reason in reversed(rejections[-_REMEMBERED:])
+        ]
+        self._counters.recent_dead_letters = (*newest, *self._counters.recent_dead_letters)[:_REMEMBERED]
         if time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + _WARNING_SECONDS
             first, name = rejections[0], self._settings.dead_letter_name

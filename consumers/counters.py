@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from stream_nb.settings import Label
 
@@ -20,6 +21,16 @@ class Recent:
     labels_stopped: bool = False
 
 
+class DeadLetter(NamedTuple):
+    """Why and when a record was set aside. It holds nothing of the record itself."""
+
+    time: float
+    stream: str
+    source: str
+    cause: str
+    reason: str
+
+
 @dataclass
 class Counters:
     """Written by the loop, and safe to read from any thread: the mappings are replaced, never changed."""
@@ -29,6 +40,8 @@ class Counters:
     predictions: Counter[tuple[Label | None, str]] = field(default_factory=Counter)
     # By ("labels" or "input", cause).
     dead_letters: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # Newest first.
+    recent_dead_letters: tuple[DeadLetter, ...] = ()
     snapshots: int = 0
     snapshot_failures: int = 0
     export_failures: int = 0

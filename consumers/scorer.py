@@ -1,22 +1,33 @@
 """Answer every input record with one prediction or one dead letter."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from consumers.bad_records import BadRecords
 from consumers.counters import Counters
-from consumers.events.decoding import InputDecoder
+from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.events.predictions import encode_lines, prediction_events
 from consumers.settings import ServiceSettings
 from consumers.transport import InputSource, Outgoing, Record
 from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
+from stream_nb.results import Verdicts
 from stream_nb.settings import Label
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB
+
+
+class Scored(NamedTuple):
+    """A committed batch, as `Counters.scored` gets it. `seconds` covers decoding, scoring and the commit."""
+
+    events: list[InputEvent]
+    records: list[Record]
+    verdicts: Verdicts
+    seconds: float
 
 
 class Scorer:
@@ -27,10 +38,12 @@ class Scorer:
 
     def answer(self, records: Sequence[Record], model: "StreamNB") -> None:
         """Score the batch that was last polled, and commit it."""
+        started = time.perf_counter()
         events, kept, rejections = self._decoder.decode(records)
         letters = self._bad.letters(len(events), rejections)
+        verdicts = model.verdicts([event.text for event in events])
         predictions = prediction_events(
-            model.verdicts([event.text for event in events]),
+            verdicts,
             model.version,
             [event.id for event in events],
             [record.source for record in kept],
@@ -44,6 +57,8 @@ class Scorer:
         if self.source.commit(outgoing, letters):
             self._counters.predictions = self._counters.predictions + tally
             self._bad.written(rejections)
+            if scored := self._counters.scored:
+                scored(Scored(events, kept, verdicts, time.perf_counter() - started))
 
     def _route(self, label: Label | None, status: str) -> str | None:
         """A route for a doubt outranks one for the label, which outranks one for `sure`."""

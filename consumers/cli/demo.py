@@ -2,9 +2,10 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
+from typer import Option
 
 from consumers.cli.snapshot import show
 
@@ -56,7 +57,12 @@ class _Streams:
         ]
 
 
-def demo() -> None:
+def demo(
+    http: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="Show a flowing stream on the dashboard. Needs the web extra."),
+    ] = None,
+) -> None:
     """Watch the service learn. Needs no broker and leaves nothing behind."""
     from stream_nb.readers.files import read_batches
 
@@ -67,12 +73,18 @@ def demo() -> None:
     ]
     print(f"The service runs on temporary files. Its {len(events)} messages and labels are model-written.")
     with TemporaryDirectory(prefix="stream-nb-demo-") as folder:
+        if http:
+            from consumers.cli.demo_flow import serve_flowing
+
+            serve_flowing([(event.text, event.label) for event in events], Path(folder), http)
+            return
         streams = _Streams(Path(folder))
         _show_learning(streams, events)
         _show_correction(streams)
         print("\n3. Each step ended in a snapshot, and the next resumed from it. The last one:\n")
         show(streams.model)
-    print("\nNext, with your own messages: stream-nb train FILE --model DIR, or stream-nb run --help")
+    print("\nTo see it live, on the dashboard: stream-nb demo --http 127.0.0.1:8080")
+    print("Next, with your own messages: stream-nb train FILE --model DIR, or stream-nb run --help")
 
 
 def _show_learning(streams: _Streams, events: list[_Event]) -> None:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
+from consumers.web import serving
+
 
 def _name(flag: str, metavar: str, text: str) -> object:
     return Option(flag, metavar=metavar, help=text, show_default=False)
@@ -48,6 +50,9 @@ def run(
     start: Annotated[
         str | None, _name("--from", "earliest|latest", "Where input with no saved position starts.")
     ] = None,
+    http: Annotated[
+        str | None, _name("--http", "HOST:PORT", "Serve the API, metrics and dashboard. Needs the web extra.")
+    ] = None,
     until_idle: Annotated[
         bool, Option("--until-idle", help="Exit once everything present at the start is handled.")
     ] = False,
@@ -74,4 +79,8 @@ def run(
 
     settings = load_settings(**flags)
     start_logging(status_line=not ("-" in settings.output_names and sys.stdout.isatty()))
-    run_service(settings)
+    if settings.http:
+        with serving(settings) as served:
+            served.service.run()
+    else:
+        run_service(settings)

@@ -1,0 +1,109 @@
+"""From a request's body to input events, within the limits."""
+
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from consumers.events.decoding import InputDecoder, InputEvent
+from consumers.settings import ServiceSettings
+from consumers.transport import FileSource, Record
+
+# Room for a mail with 25 MB of attachments, in base64 inside JSON.
+MAX_BODY_BYTES = 64 << 20
+MAX_EVENTS = 10_000
+
+JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+# The source of a record that came in a request. It is never shown.
+REQUEST = FileSource("request", 0)
+
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Body(NamedTuple):
+    data: bytes
+    # Whether it is the message itself. Any other type is read as JSON, since curl calls everything a form.
+    raw: bool
+
+    @property
+    def is_list(self) -> bool:
+        return not self.raw and self.data.lstrip()[:1] == b"["
+
+    def documents(self) -> list[bytes]:
+        """Each event of a list, or the only one."""
+        if not self.is_list:
+            return [self.data]
+        if self.data.count(b",") >= MAX_EVENTS:
+            with suppress(*JSON_ERRORS):
+                _overlong_list().decode(self.data)
+                raise HTTPException(413, f"the list has more than {MAX_EVENTS:,} events: send it in parts")
+        try:
+            return list(map(bytes, _split(self.data)))
+        except JSON_ERRORS as error:
+            raise HTTPException(400, f"the body is not JSON: {error}") from None
+
+    def place(self, index: int) -> str:
+        return f"event {index}: " if self.is_list else ""
+
+
+@cache
+def _overlong_list() -> "msgspec.json.Decoder[object]":
+    """Decodes only a list past the limit, and skips its tail: millions of items would fill the memory."""
+    fields = [(f"item{number}", msgspec.Raw) for number in range(MAX_EVENTS + 1)]
+    return msgspec.json.Decoder(msgspec.defstruct("Overlong", fields, array_like=True))
+
+
+async def read_body(request: Request) -> Body:
+    headers, parts, size = request.headers, [], 0
+    if headers.get("content-encoding", "identity") != "identity":
+        raise HTTPException(415, "the body must not be compressed: leave out Content-Encoding")
+    _check_size(int(headers.get("content-length", 0)))
+    try:
+        async for part in request.stream():
+            _check_size(size := size + len(part))
+            parts.append(part)
+    except ClientDisconnect:
+        raise HTTPException(400, "the connection closed before the body's end") from None
+    if headers.get("content-type", "").lower().startswith("message/rfc822"):
+        return Body(b"".join(parts), raw=True)
+    return Body(b"".join(parts).removeprefix(b"\xef\xbb\xbf"), raw=False)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise HTTPException(413, f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
+
+
+class EventReader:
+    """Reads events with the fields of the service's input, or else with `text` and `id`."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        configured: dict[str, object] = {"input_format": "json"}
+        if settings.id_field.startswith(("@key", "@header:")):
+            configured["id_field"] = "id"
+        plain = configured | {"text_field": ("text",), "id_field": "id"}
+        self._configured, self._plain = (
+            InputDecoder(settings.model_copy(update=each)) for each in (configured, plain)
+        )
+
+    def events(self, body: Body) -> list[InputEvent]:
+        if body.raw:
+            return [InputEvent(body.data)]  # type: ignore[arg-type]
+        documents = body.documents()
+        events, _, rejections = self._configured.decode([Record(each, REQUEST) for each in documents])
+        if rejections:
+            return [self.event(document, body.place(index)) for index, document in enumerate(documents)]
+        return events
+
+    def event(self, document: bytes, place: str) -> InputEvent:
+        records = [Record(document, REQUEST)]
+        events, _, rejections = self._configured.decode(records)
+        if events := events or self._plain.decode(records)[0]:
+            return events[0]
+        _, cause, reason = rejections[0]
+        if cause == "malformed":
+            reason = reason.replace("check input_format", "send a raw message as message/rfc822")
+        raise HTTPException(400 if cause == "malformed" else 422, place + reason)

@@ -1,0 +1,28 @@
+"""Where labels go for someone who gives --http and no --labels."""
+
+import logging
+import os
+from pathlib import Path
+
+from consumers.routing import publish
+from consumers.settings import ServiceSettings
+from stream_nb.snapshots import SnapshotFolder
+
+log = logging.getLogger(__name__)
+
+
+def with_own_labels(settings: ServiceSettings) -> ServiceSettings:
+    """Keep labels in the model's folder, unless this worker is to follow the snapshots of another."""
+    if settings.labels or settings.bootstrap or not settings.model or "://" in settings.model:
+        return settings
+    path = Path(settings.model, "labels.jsonl")
+    if not (path.exists() and path.stat().st_size):
+        folder = SnapshotFolder(settings.model)
+        header = folder.open_newest(folder.storage.verify)
+        # Learning beside the worker that feeds this folder would fork its snapshots.
+        fed = header and header.progress.positions.keys() - {str(path.absolute())}
+        if header and (fed or settings.inputs or not os.access(settings.model, os.W_OK)):
+            return settings
+        publish(settings, str(path), [])
+    log.info("labels are kept in %s", path)
+    return settings.model_copy(update={"labels": str(path)})

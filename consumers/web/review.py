@@ -1,0 +1,172 @@
+"""Recent messages that are worth a person's label. They are held in bounded memory, and never on disk."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from consumers.events.decoding import InputEvent
+from consumers.transport import Record, Source
+from stream_nb.arrays import Floats
+from stream_nb.results import Verdicts
+
+if TYPE_CHECKING:
+    from stream_nb import StreamNB
+
+MAX_MESSAGES = 1000
+MAX_BYTES = 32 << 20
+# One in so many of those shown is picked at random, to find the mistakes that the model is sure of.
+RANDOM_EVERY = 5
+
+_LARGEST = 2 << 20
+_RANDOM_KEPT = 50
+_PINNED = 1000
+# Taking only one in so many of a batch keeps the cost to the stream small.
+_TAKEN_EVERY = 100
+_ANSWERS_REMEMBERED = 10_000
+
+
+@dataclass(slots=True)
+class Candidate:
+    key: str
+    event: InputEvent
+    source: Source | None
+    size: int
+    # The lead of the best label over the next, when it was last scored.
+    margin: float
+
+
+def margins(verdicts: Verdicts) -> Floats:
+    if not verdicts.ready:
+        return np.zeros(len(verdicts.best))
+    top = np.partition(verdicts.probabilities, -2, axis=1)
+    lead: Floats = top[:, -1] - top[:, -2]
+    return lead
+
+
+class ReviewQueue:
+    """Safe from any thread. Messages with the same content are one candidate."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._lock, self._chance = threading.Lock(), np.random.default_rng(seed)
+        # Oldest first.
+        self._held: dict[str, Candidate] = {}
+        self._bytes = 0
+        self._random: deque[str] = deque(maxlen=_RANDOM_KEPT)
+        self._answered: dict[str, None] = {}
+        self._pinned: dict[str, Candidate] = {}
+        self._turn = 0
+        # How many may be taken beyond a batch's share: a queueful at the start, then one for each answer.
+        self._credit = MAX_MESSAGES
+        self._scored_by: str | None = None
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def offer(
+        self, events: Sequence[InputEvent], records: Sequence[Record] | None, verdicts: Verdicts
+    ) -> None:
+        """Keep a scored batch's least certain messages, and some at random."""
+        if not events:
+            return
+        lead = margins(verdicts)
+        with self._lock:
+            share = len(events) // _TAKEN_EVERY + 1
+            wanted = min(share + self._credit, len(events))
+            self._credit -= wanted - share
+            shuffled = self._chance.permutation(len(events))
+            doubtful = shuffled[np.argsort(lead[shuffled], kind="stable")[:wanted]]
+            lucky = shuffled[: min(wanted // RANDOM_EVERY + 1, _RANDOM_KEPT)].tolist()
+            for index in dict.fromkeys([*lucky, *doubtful.tolist()]):
+                key = self._hold(events[index], records[index].source if records else None, lead[index])
+                if key and index in lucky:
+                    self._random.append(key)
+            if len(self._held) > MAX_MESSAGES or self._bytes > MAX_BYTES:
+                self._prune()
+
+    def _hold(self, event: InputEvent, source: Source | None, margin: float) -> str | None:
+        text = event.text
+        size = len(text) + len(str(event.id))
+        if size > _LARGEST:
+            return None
+        data = text.encode() if isinstance(text, str) else text
+        key = xxh3_128_hexdigest(data)
+        if key in self._answered or key in self._held:
+            return None
+        size += len(data) - len(text)
+        # A new event, without the carried fields.
+        self._held[key] = Candidate(key, InputEvent(text, event.id), source, size, float(margin))
+        self._bytes += size
+        return key
+
+    def _prune(self) -> None:
+        """Drop the very oldest, so that the queue stays recent, and then the most certain."""
+        for candidate in list(islice(self._held.values(), len(self._held) // 100 + 1)):
+            self._drop(candidate)
+        lucky = set(self._random)
+        ranked = sorted(self._held.values(), key=lambda each: (each.key in lucky, -each.margin))
+        for candidate in ranked:
+            if len(self._held) <= 0.9 * MAX_MESSAGES and self._bytes <= 0.9 * MAX_BYTES:
+                break
+            self._drop(candidate)
+
+    def _drop(self, candidate: Candidate) -> None:
+        if self._held.pop(candidate.key, None):
+            self._bytes -= candidate.size
+
+    def rescore(self, model: "StreamNB") -> None:
+        """Let what the model has learned since they arrived reorder the messages."""
+        with self._lock:
+            held = list(self._held.values())
+        if held and (version := model.version) != self._scored_by:
+            lead = margins(model.verdicts([candidate.event.text for candidate in held]))
+            for candidate, margin in zip(held, lead.tolist(), strict=True):
+                candidate.margin = margin
+            self._scored_by = version
+
+    def first(self, count: int) -> list[tuple[Candidate, bool]]:
+        """Return the next to be labelled, and for each whether it was picked at random."""
+        with self._lock:
+            doubtful = iter(sorted(self._held.values(), key=lambda each: each.margin))
+            lucky = iter([self._held[key] for key in self._random if key in self._held])
+            turns = range(self._turn + 1, self._turn + 1 + count)
+        chosen: dict[str, tuple[Candidate, bool]] = {}
+        for turn in turns:
+            for pool in (lucky, doubtful) if turn % RANDOM_EVERY == 0 else (doubtful,):
+                if candidate := next((each for each in pool if each.key not in chosen), None):
+                    chosen[candidate.key] = (candidate, pool is lucky)
+                    break
+        return list(chosen.values())
+
+    def pin(self, candidates: Sequence[Candidate]) -> None:
+        """Keep messages that a person is looking at, or may undo, within reach of `find` despite pruning."""
+        with self._lock:
+            for candidate in candidates:
+                self._pinned.pop(candidate.key, None)
+                self._pinned[candidate.key] = candidate
+            while len(self._pinned) > _PINNED or sum(each.size for each in self._pinned.values()) > MAX_BYTES:
+                del self._pinned[next(iter(self._pinned))]
+
+    def find(self, key: str) -> Candidate | None:
+        with self._lock:
+            return self._held.get(key) or self._pinned.get(key)
+
+    def answer(self, candidate: Candidate) -> None:
+        """Take out a message that was labelled or skipped. It does not return if it arrives again."""
+        with self._lock:
+            self._drop(candidate)
+            self._turn += 1
+            self._credit = min(self._credit + 1, MAX_MESSAGES)
+            self._answered[candidate.key] = None
+            if len(self._answered) > _ANSWERS_REMEMBERED:
+                del self._answered[next(iter(self._answered))]
+
+    def put_back(self, candidate: Candidate) -> None:
+        with self._lock:
+            self._answered.pop(candidate.key, None)
+            self._hold(candidate.event, candidate.source, candidate.margin)

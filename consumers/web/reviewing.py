@@ -1,0 +1,70 @@
+"""The review queue as the dashboard uses it: show, label, skip and undo."""
+
+import msgspec
+from starlette.exceptions import HTTPException
+
+from consumers.service import Service
+from consumers.web.bodies import Body
+from consumers.web.highlights import excerpt
+from consumers.web.labelling import Labeller, Written, label_event, read_request
+from consumers.web.peeking import Peeker
+from consumers.web.rarely import Rarely
+from consumers.web.review import ReviewQueue
+from consumers.web.scoring import live_model
+
+_RESCORE_SECONDS = 2
+
+
+class Reviewer:
+    """Its methods block, and raise `HTTPException`."""
+
+    def __init__(self, service: Service, queue: ReviewQueue, labeller: Labeller) -> None:
+        self._service, self._queue, self._labeller = service, queue, labeller
+        self._peeker = Peeker(service.settings, queue)
+        self._rescore_rarely = Rarely(self._rescore, None, _RESCORE_SECONDS).get
+        self._answered = False
+
+    def _rescore(self) -> None:
+        self._queue.rescore(live_model(self._service))
+
+    def first(self, count: int) -> dict[str, object]:
+        model = live_model(self._service)
+        self._peeker.top_up(model)
+        # Someone who is labelling gets a fresh order each time. A page left open does not.
+        answered, self._answered = self._answered, False
+        (self._rescore if answered else self._rescore_rarely)()
+        chosen = self._queue.first(count)
+        self._queue.pin([candidate for candidate, _ in chosen])
+        predictions = model.classify([candidate.event.text for candidate, _ in chosen])
+        messages = [
+            {
+                "key": candidate.key,
+                "id": candidate.event.id,
+                "source": candidate.source,
+                "excerpt": excerpt(candidate.event.text, model.settings),
+                "random": at_random,
+                "label": prediction.label,
+                "status": prediction.status,
+                "probability": prediction.probability,
+            }
+            for (candidate, at_random), prediction in zip(chosen, predictions, strict=True)
+        ]
+        return {"waiting": len(self._queue), "messages": messages}
+
+    def answer(self, key: str, body: Body) -> Written:
+        """Write a label, or its retraction, which puts the message back. With neither, skip the message."""
+        request = read_request(body.data)
+        if (candidate := self._queue.find(key)) is None:
+            raise HTTPException(404, "that message has left the review queue")
+        written = Written(candidate.event.id, None)
+        if request.label is not None or request.retract:
+            # The same id each time, so that the retraction finds the label.
+            request = msgspec.structs.replace(request, id=None)
+            event = label_event(request, candidate.event, candidate.source or key)
+            (written,) = self._labeller.write([event], [""])
+        if request.retract:
+            self._queue.put_back(candidate)
+        else:
+            self._queue.answer(candidate)
+        self._answered = True
+        return written

@@ -1,0 +1,105 @@
+"""Run the web server on a thread of its own, around a service."""
+
+import logging
+import os
+import re
+import secrets
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+import uvicorn
+
+from consumers.service import Service
+from consumers.settings import ServiceSettings
+from consumers.web.app import OPEN_PATHS, create_app
+from consumers.web.guard import Guard
+from consumers.web.label_writer import LabelWriter
+from consumers.web.own_labels import with_own_labels
+from stream_nb.errors import SettingsError
+
+log = logging.getLogger(__name__)
+
+TOKEN_VARIABLE = "STREAM_NB_TOKEN"
+_ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):)?(\d{1,5})", re.ASCII)
+# A request needs the interpreter several times, and by default waits 5 ms for it each time.
+_SWITCH_SECONDS = 0.0005
+_SHUTDOWN_SECONDS = 5
+
+
+class Served(NamedTuple):
+    service: Service
+    url: str
+    token: str
+
+
+@contextmanager
+def serve(settings: ServiceSettings) -> Iterator[Served]:
+    given = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not re.fullmatch(r"[!-~]*", given):
+        raise SettingsError(f"{TOKEN_VARIABLE} must be printable ASCII without spaces, to fit in a header")
+    token = given or secrets.token_urlsafe(32)
+    host, port = _address(settings.http or "")
+    with _listen(host, port) as listener:
+        service = Service(with_own_labels(settings))
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
+        with closing(LabelWriter(service.settings)) as writer:
+            app = Guard(create_app(service, writer), token, OPEN_PATHS, [host, *settings.http_hosts])
+            with _running(app, listener):
+                # A fragment is never sent, so no proxy logs it. The user's own token is not shown.
+                log.info("the dashboard is at %s/%s", url, "" if given else f"#token={token}")
+                yield Served(service, url, token)
+
+
+def _address(text: str) -> tuple[str, int]:
+    if not (match := _ADDRESS.fullmatch(text)) or int(match[3]) > 65535:
+        raise SettingsError(f"bad setting http = {text!r}: write HOST:PORT, such as 127.0.0.1:8080")
+    return match[1] or match[2] or "127.0.0.1", int(match[3])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise SettingsError(f"cannot listen on {host}:{port}: {cause}. Give another --http") from None
+
+
+class _Failures(logging.Handler):
+    """Logs where a request failed, but not the exception's words, which may quote a message."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and (error := record.exc_info[1]):
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            log.error("a request failed with %s at %s:%s", type(error).__name__, frame.filename, frame.lineno)
+
+
+@contextmanager
+def _running(app: Guard, listener: socket.socket) -> Iterator[None]:
+    uvicorn_log = logging.getLogger("uvicorn")
+    uvicorn_log.handlers, uvicorn_log.propagate = [_Failures(logging.ERROR)], False
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    server, interval = uvicorn.Server(config), sys.getswitchinterval()
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+        sys.setswitchinterval(interval)

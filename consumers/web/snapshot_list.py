@@ -1,0 +1,30 @@
+"""The snapshots in the model's folder, whichever worker wrote them."""
+
+from consumers.service import Service
+from consumers.web.rarely import Rarely
+from stream_nb.errors import SnapshotError
+from stream_nb.snapshots import SnapshotFolder
+from stream_nb.snapshots.names import Entry
+
+_LOOK_SECONDS = 2
+
+
+class SnapshotList:
+    def __init__(self, service: Service) -> None:
+        self._counters, self._folder = service.counters, SnapshotFolder(service.settings.model or "")
+        self._entries = Rarely(self._look, list[Entry](), _LOOK_SECONDS)
+
+    def entries(self) -> list[Entry]:
+        """Newest first."""
+        return self._entries.get()
+
+    def newest_time(self) -> float | None:
+        times = [entry.written.timestamp() for entry in self.entries()[:1]]
+        return max(filter(None, [*times, self._counters.snapshot_at]), default=None)
+
+    def _look(self) -> list[Entry]:
+        try:
+            return self._folder.entries()
+        except (SnapshotError, OSError):
+            # The service looks every second, and logs it.
+            return []
