@@ -1,4 +1,4 @@
-"""What the transport needs from a Kafka client library. Each adapter module provides a `Client`.
+"""What the transport needs from a Kafka client library. Each adapter package provides a `Client`.
 
 Every call either returns, or raises `Interrupted` or `TransportError`, within its time limit.
 """

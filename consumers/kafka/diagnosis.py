@@ -11,7 +11,7 @@ from consumers.kafka.labels import label_offsets
 from consumers.settings import ServiceSettings
 from stream_nb.errors import StreamNBError
 from stream_nb.snapshots import SnapshotFolder
-from stream_nb.state import Position
+from stream_nb.state import Header, Position
 
 Finding = tuple[Literal["ok", "warning", "problem"], str]
 
@@ -22,7 +22,13 @@ def diagnose(settings: ServiceSettings) -> Iterator[Finding]:
     """Raises if the broker cannot be reached. Any other failure is a finding, and the next check runs."""
     with closing(Cluster(settings)) as cluster:
         yield "ok", f"connected to {settings.bootstrap}"
-        checks = [_labels(cluster, settings, settings.labels)] if settings.labels else []
+        positions: dict[str, Position] = {}
+        try:
+            if header := _newest_header(settings):
+                settings, positions = settings.with_attributes_of(header.settings), header.progress.positions
+        except StreamNBError as error:
+            yield "problem", str(error)
+        checks = [_labels(cluster, settings, settings.labels, positions)] if settings.labels else []
         checks += [_input(cluster, settings, name) for name in settings.inputs]
         if checks:
             checks += [_output(cluster, name) for name in (*settings.output_names, settings.dead_letter_name)]
@@ -33,15 +39,19 @@ def diagnose(settings: ServiceSettings) -> Iterator[Finding]:
                 yield "problem", str(error)
 
 
-def _labels(cluster: Cluster, settings: ServiceSettings, name: str) -> Iterator[Finding]:
+def _newest_header(settings: ServiceSettings) -> Header | None:
+    if not settings.model:
+        return None
+    folder = SnapshotFolder(settings.model)
+    return folder.open_newest(folder.storage.verify)
+
+
+def _labels(
+    cluster: Cluster, settings: ServiceSettings, name: str, positions: dict[str, Position]
+) -> Iterator[Finding]:
     topic = cluster.require(name)
     yield from _retention(name, cluster.admin.configuration(name))
     yield _decoding(cluster, name, LabelDecoder(settings))
-    positions: dict[str, Position] = {}
-    if settings.model:
-        folder = SnapshotFolder(settings.model)
-        if header := folder.open_newest(folder.storage.verify):
-            positions = header.progress.positions
     left = label_offsets(cluster, name, topic, positions, accepted=settings.accept_label_loss)
     yield "ok", f"{name}: {sum(map(len, left.values()))} records to learn from"
 

@@ -1,0 +1,68 @@
+"""`client.Writer` on confluent-kafka."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import confluent_kafka as kafka
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from consumers.kafka.client import Interrupted, Letters, Partition, Share
+from consumers.kafka.options import REQUEST_BYTES, Options
+from consumers.kafka.with_confluent.library import build, translated
+from stream_nb.state import Position
+
+
+class Writer:
+    def __init__(self, options: Options, batch_bytes: int, *, transactional: bool) -> None:
+        self._options, self._wait = options, options.commit_seconds
+        refusals: list[KafkaError] = []
+        self._refusals = refusals
+        config = {
+            **(options.transactions if transactional else {}),
+            "enable_idempotence": True,
+            "allow_auto_create_topics": False,
+            # The same partition for a key as Java's client and kafka-python choose.
+            "partitioner": "murmur2_random",
+            "batch_size": batch_bytes,
+            "message_max_bytes": REQUEST_BYTES,
+            "linger_ms": 50,
+            # Callers bound what they write at once.
+            "queue_buffering_max_messages": 0,
+            "delivery_report_only_error": True,
+            "on_delivery": lambda error, _: refusals.append(error),
+        }
+        self._producer = build(kafka.Producer, options, config)
+
+    def write(self, letters: Letters) -> None:
+        produce = self._producer.produce
+        with translated(self._options):
+            for topic, batch in letters.items():
+                for letter in batch:
+                    produce(topic, letter.value, letter.key)
+            unsent = self._producer.flush(self._wait)
+            if self._refusals:
+                raise KafkaException(self._refusals[0])
+        if unsent:
+            raise Interrupted("the broker did not answer")
+
+    def settle(self) -> None:
+        with translated(self._options):
+            self._producer.init_transactions(self._wait)
+
+    def begin(self) -> None:
+        with translated(self._options):
+            self._producer.begin_transaction()
+
+    def add_offsets(self, offsets: Mapping[Partition, Position], share: Share) -> None:
+        wanted = [TopicPartition(*partition, at.offset, at.identity) for partition, at in offsets.items()]
+        with translated(self._options):
+            self._producer.send_offsets_to_transaction(wanted, share.membership, self._wait)
+
+    def commit(self) -> None:
+        with translated(self._options):
+            self._producer.commit_transaction(self._wait)
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._producer.purge(blocking=False)
+        self._producer = None
