@@ -6,7 +6,7 @@ from importlib import import_module
 from benchmarks.corpora import VARIABLE
 
 # Each is a module whose `run(quick)` prints its tables.
-NAMES = ["accuracy", "speed", "commands", "scaling", "memory", "drift"]
+NAMES = ["accuracy", "speed", "commands", "scaling", "memory", "drift", "kafka", "kafka-memory"]
 
 
 def main() -> None:
@@ -19,7 +19,8 @@ def main() -> None:
     if not os.path.isdir(os.environ.get(VARIABLE, "")):  # noqa: PTH112 (Path takes "" for ".")
         parser.error(f"set {VARIABLE} to the folder of corpora")
     try:
-        benchmarks = [import_module(f"benchmarks.{name}") for name in arguments.names or NAMES]
+        modules = [name.replace("-", "_") for name in arguments.names or NAMES]
+        benchmarks = [import_module(f"benchmarks.{module}") for module in modules]
     except ModuleNotFoundError as error:
         parser.error(f'{error}: install the peers with pip install -e ".[bench]"')
     print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores.")
