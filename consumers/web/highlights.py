@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from stream_nb.kernels.words import END_MARK, RICH
+from stream_nb.messages import written_out
 from stream_nb.results import Evidence
-from stream_nb.settings import Settings
+from stream_nb.settings import Message, Settings
 from stream_nb.tokenisers.kinds import tokeniser_for
 from stream_nb.tokenisers.text import FIELD, TextTokeniser
 
@@ -32,13 +33,13 @@ class Passage(msgspec.Struct, omit_defaults=True):
     weight: float = 0
 
 
-def excerpt(message: str | bytes, settings: Settings) -> str:
+def excerpt(message: Message, settings: Settings) -> str:
     parts = [(name, text) for name, text in _fields(message, settings) if name in _ALWAYS_SHOWN]
     text = "\n".join(f"{name}: {text}" if name else text for name, text in parts)
     return text if len(text) <= _EXCERPT_CHARACTERS else f"{text[:_EXCERPT_CHARACTERS]}…"
 
 
-def passages(message: str | bytes, settings: Settings, evidence: Sequence[Evidence]) -> list[Passage]:
+def passages(message: Message, settings: Settings, evidence: Sequence[Evidence]) -> list[Passage]:
     """Joined, they are the start of the message. Of a mail: its decoded text, and the headers that count."""
     weights: dict[str, dict[str, float]] = defaultdict(dict)
     for each in evidence:
@@ -56,8 +57,9 @@ def passages(message: str | bytes, settings: Settings, evidence: Sequence[Eviden
     return shown
 
 
-def _fields(message: str | bytes, settings: Settings) -> list[tuple[str, str]]:
+def _fields(message: Message, settings: Settings) -> list[tuple[str, str]]:
     """Return names and texts. The body has no name."""
+    message = written_out(message)
     data = message.encode() if isinstance(message, str) else message
     if settings.kind != "mail":
         return [("", data[: 4 * _SHOWN_CHARACTERS + 1].decode(errors="replace"))]

@@ -59,6 +59,7 @@ class Overview:
         self, service: Service, metrics: Metrics, snapshots: SnapshotList, labels: str | None
     ) -> None:
         self._service, self._metrics, self._snapshots, self._labels = service, metrics, snapshots, labels
+        self._started = time.time()
         self._history: deque[Sample] = deque(maxlen=_SAMPLES)
         self._telling: tuple[str | None, list[dict[str, object]]] = (None, [])
         self.telling_tokens = Rarely(self._find_telling_tokens, self._telling[1], _TOKENS_SECONDS).get
@@ -82,6 +83,7 @@ class Overview:
         model, counters, settings = service.model, service.counters, service.settings
         return {
             "time": time.time(),
+            "started": self._started,
             "model": None if model is None else describe_model(model),
             "waiting_for": waiting_for_model(service) if model is None else None,
             "labels": self._labels,

@@ -13,6 +13,7 @@ from xxhash import xxh3_128_hexdigest
 from consumers.events.decoding import InputEvent
 from consumers.transport import Record, Source
 from stream_nb.arrays import Floats
+from stream_nb.messages import written_out
 from stream_nb.results import Verdicts
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class ReviewQueue:
                 self._prune()
 
     def _hold(self, event: InputEvent, source: Source | None, margin: float) -> str | None:
-        text = event.text
+        text = written_out(event.text)
         size = len(text) + len(str(event.id))
         if size > _LARGEST:
             return None
@@ -100,7 +101,7 @@ class ReviewQueue:
             return None
         size += len(data) - len(text)
         # A new event, without the carried fields.
-        self._held[key] = Candidate(key, InputEvent(text, event.id), source, size, float(margin))
+        self._held[key] = Candidate(key, InputEvent(event.text, event.id), source, size, float(margin))
         self._bytes += size
         return key
 
