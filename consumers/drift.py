@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import islice
 
 from consumers.counters import Counters
-from stream_nb.settings import Label
+from stream_nb.messages import written_out
+from stream_nb.settings import Label, Message
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +45,9 @@ class AccuracyWatch:
         self._allowance, self._allowed_at = self._allowance - allowed, now
         return allowed
 
-    def add(self, text: str | bytes, label: Label, predicted: Label) -> None:
+    def add(self, text: Message, label: Label, predicted: Label) -> None:
         """A text that is already in the window under this label is a repeat, even with no id."""
-        if (key := hash((text, label))) not in self._outcomes:
+        if (key := hash((written_out(text), label))) not in self._outcomes:
             self._outcomes[key] = label, predicted
             self._right.append(label == predicted)
             if len(self._outcomes) > WINDOW:

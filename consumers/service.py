@@ -47,12 +47,14 @@ class Service:
         if not (settings.labels or settings.inputs or settings.http):
             raise SettingsError("there is nothing to do: give --labels, or --input and --output, or --http")
         check_settings(settings.classifier)
-        self.settings = settings
+        self._folder = SnapshotFolder(settings.model)
+        self._first_state = state = self._folder.newest()
+        # The decoders are made once, so a worker keeps its attributes and adopts no model with others.
+        self.settings = settings.with_attributes_of(state.header.settings if state else {})
         self.stop = stop or threading.Event()
         self.counters = Counters()
         # The model that scores. None until it has caught up with the labels, or a snapshot has appeared.
         self.model: StreamNB | None = None
-        self._folder = SnapshotFolder(settings.model)
         self._learner: Learner | None = None
         self._scorer: Scorer | None = None
         self._writer: SnapshotWriter | None = None
@@ -72,7 +74,7 @@ class Service:
     def run(self) -> None:
         """Block until there is a reason to stop. Finish the batch in hand, then write a snapshot."""
         with _stopping_on_signals(self.stop), ExitStack() as stack:
-            state = self._folder.newest()
+            state, self._first_state = self._first_state, None
             transport = Transport(None, None)
             if self.settings.labels or self.settings.inputs:
                 transport = stack.enter_context(open_transport(self._settings_for(state)))

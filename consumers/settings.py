@@ -1,12 +1,14 @@
 """The service's settings and their limits. `consumers.configuration.load_settings` gathers them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from stream_nb.labels import fold_label
-from stream_nb.settings import Label
+from stream_nb.messages import AttributeNames
+from stream_nb.settings import Label, check_settings
 
 
 def _listed(value: object) -> object:
@@ -132,6 +134,16 @@ class ServiceSettings(
         if "registry" in (self.input_format, self.label_format) and not self.schema_registry:
             raise ValueError('the format "registry" needs schema_registry, the address of the registry')
         return self
+
+    def with_attributes_of(self, stored: Mapping[str, Any]) -> Self:
+        """Take the names of the attributes from a snapshot's settings, unless they are given."""
+        names = {name: tuple(stored.get(name, ())) for name in AttributeNames._fields}
+        return self.model_copy(update={"classifier": names | self.classifier})
+
+    @property
+    def attributes(self) -> AttributeNames:
+        checked = check_settings(self.classifier)
+        return AttributeNames(checked.categorical, checked.numeric)
 
     @property
     def output_names(self) -> list[str]:

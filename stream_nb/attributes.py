@@ -11,6 +11,7 @@ from stream_nb.attribute_values import LARGEST_NUMBER, category_of, is_missing, 
 from stream_nb.batches import TextBatch, as_list, hashes
 from stream_nb.errors import InputError
 from stream_nb.settings import TEXT, Settings
+from stream_nb.tokenisers.kinds import tokeniser_for
 from stream_nb.tokenisers.text import TextTokeniser, as_bytes
 from stream_nb.tokenisers.tokens import Tokens
 
@@ -97,6 +98,12 @@ def from_mappings(messages: list[Any], settings: Settings, tokeniser: TextTokeni
         if row and row.keys().isdisjoint(names):
             raise InputError(f"message {index} has none of the fields {list(names)}, but {list(row)[:20]}")
     return _from_columns({name: [row.get(name) for row in rows] for name in names}, settings, tokeniser)
+
+
+def content_hashes(messages: list[Any], settings: Settings) -> list[int]:
+    """What the ledger of a model with these settings knows each message by, unsigned."""
+    contents = from_mappings(messages, settings, tokeniser_for(settings)).contents()
+    return list(contents.view(np.uint64).tolist())
 
 
 def _from_columns(

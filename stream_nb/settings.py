@@ -88,7 +88,8 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     if isinstance(plain.get("max_memory"), float):
         plain["max_memory"] = round(max(0, min(plain["max_memory"], 2.0**62)))
     try:
-        return msgspec.convert(plain, Settings)
+        # Not strict, because templates and variables write numbers as strings.
+        return msgspec.convert(plain, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise SettingsError(f"bad model setting: {error}") from None
 

@@ -44,9 +44,9 @@ def classify(files: Files, model: Model, options: ReadOptions, config: Config = 
     classifier = load_model(model, config)
     if missing := classifier.missing():
         log.warning("the model is not ready: %s", missing)
-    terminal = sys.stdout.isatty()
+    terminal, settings = sys.stdout.isatty(), classifier.settings
     with reading(
-        files, options, labels="ignored", kind=classifier.settings.kind, bar=not terminal
+        files, options, labels="ignored", kind=settings.kind, settings=settings, bar=not terminal
     ) as batches:
         scored = _scored(classifier, batches)
         if terminal:

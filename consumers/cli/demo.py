@@ -8,6 +8,7 @@ import msgspec
 from typer import Option
 
 from consumers.cli.snapshot import show
+from stream_nb.settings import Message
 
 _STREAM = Path(__file__).with_name("demo.model-written.tsv")
 # How many labels have arrived at each step. The messages after the last are only ever scored.
@@ -18,7 +19,7 @@ _SIMILAR = "Allotment society seed swap postponed"
 
 class _Event(NamedTuple):
     id: str
-    text: str | bytes
+    text: Message
     label: str | None = None
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from consumers.cli.reading import Config, reader_flags
+from consumers.cli.reading import Categorical, Config, Numeric, reader_flags
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind
 
@@ -33,6 +33,8 @@ def evaluate(
     report: Annotated[
         Path | None, Option(metavar="FILE", dir_okay=False, help="Write an HTML page of plots and mistakes.")
     ] = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
     config: Config = None,
 ) -> None:
     """Measure accuracy: score each message and then learn it, or score a test file."""
@@ -51,7 +53,7 @@ def evaluate(
     from consumers.cli.evaluation_text import as_text
     from consumers.configuration import load_settings
 
-    settings = load_settings(config, kind=kind).classifier
+    settings = load_settings(config, kind=kind, categorical=categorical, numeric=numeric).classifier
     run = EvaluationRun(options, model, settings, explain=report is not None)
     if test:
         method = run.against(files, test)

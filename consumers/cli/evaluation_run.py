@@ -14,7 +14,7 @@ from stream_nb.evaluation.mistakes import Mistake, keep_if_worst
 from stream_nb.labels import fold_label
 from stream_nb.model import StreamNB
 from stream_nb.readers.options import ReadOptions
-from stream_nb.settings import Kind, Label
+from stream_nb.settings import Kind, Label, check_settings
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,10 @@ class EvaluationRun:
         # Files' labels are folded, but a model trained from Python may spell them otherwise.
         self._spellings: dict[str | None, Label] = {}
         self._start = "a saved model" if saved else "an empty model"
+        self._known = check_settings(settings)
         if saved:
             self._model = StreamNB.load(saved, **settings)
-            self._kind = self._model.settings.kind
+            self._kind, self._known = self._model.settings.kind, self._model.settings
             self._spellings = {fold_label(label): label for label in self._model.classes_.tolist()}
 
     @cached_property
@@ -72,7 +73,9 @@ class EvaluationRun:
 
     def _read(self, files: Sequence[str]) -> Iterator[list[Example]]:
         empty = True
-        with reading(files, self._options, labels="required", kind=self._kind) as batches:
+        with reading(
+            files, self._options, labels="required", kind=self._kind, settings=self._known
+        ) as batches:
             for batch in batches:
                 self._kind, empty = self._kind or batch.kind, False
                 yield [

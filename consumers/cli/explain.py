@@ -12,8 +12,10 @@ from typer import Argument, Option
 from consumers.cli.models import load_model
 from consumers.cli.reading import Config, Model, reader_flags, reading
 from consumers.cli.terminal import harmless, preview
+from stream_nb.errors import InputError
+from stream_nb.messages import descend
 from stream_nb.readers.options import ReadOptions
-from stream_nb.settings import Kind
+from stream_nb.settings import TEXT, Message, Settings
 
 if TYPE_CHECKING:
     from stream_nb.results import Explanation
@@ -40,7 +42,7 @@ def explain(
     """
     classifier = load_model(model, config)
     for argument in messages:
-        for text in _texts(argument, options, classifier.settings.kind):
+        for text in _texts(argument, options, classifier.settings):
             explanation = classifier.explain(text, top=top)
             if sys.stdout.isatty():
                 print(f"{preview(text)}\n{describe(explanation)}\n")
@@ -48,13 +50,28 @@ def explain(
                 sys.stdout.buffer.write(msgspec.json.encode(explanation) + b"\n")
 
 
-def _texts(argument: str, options: ReadOptions, kind: Kind) -> Iterator[str | bytes]:
+def _texts(argument: str, options: ReadOptions, settings: Settings) -> Iterator[Message]:
+    if settings.attributes and argument.startswith('{"'):
+        yield _from_json(argument, settings)
+        return
     if not (_FILE_NAME.fullmatch(argument) or os.path.exists(argument)):  # noqa: PTH110 (never raises)
         yield os.fsencode(argument).decode(errors="replace")
         return
-    with reading([argument], options, labels="ignored", kind=kind, bar=False) as batches:
+    with reading(
+        [argument], options, labels="ignored", kind=settings.kind, settings=settings, bar=False
+    ) as batches:
         for batch in batches:
             yield from batch.texts
+
+
+def _from_json(argument: str, settings: Settings) -> Message:
+    try:
+        record = msgspec.json.decode(os.fsencode(argument))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"the message starts like a JSON object, but is none: {error}") from None
+    names = (TEXT, *settings.attributes)
+    # With none of the fields, the model refuses the record and names them.
+    return {name: value for name in names if (value := descend(record, name)) is not None} or record
 
 
 def describe(explanation: "Explanation") -> str:

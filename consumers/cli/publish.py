@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 from typer import Option
 
-from consumers.cli.reading import Config, Files, reader_flags, reading
+from consumers.cli.reading import Categorical, Config, Files, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
 from stream_nb.readers.options import ReadOptions
-from stream_nb.settings import Kind
+from stream_nb.settings import Kind, check_settings
 
 if TYPE_CHECKING:
     from stream_nb.readers.batch import Batch
@@ -30,6 +30,8 @@ def publish(
     options: ReadOptions,
     bootstrap: Annotated[str | None, Option(metavar="HOST:PORT", help="A Kafka broker.")] = None,
     kind: Annotated[Kind | None, Option(help="What the files hold, where their names do not tell.")] = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
     config: Config = None,
 ) -> None:
     """Send the messages in files to a topic, as events.
@@ -41,12 +43,12 @@ def publish(
     from consumers.transport import Outgoing
     from stream_nb.readers.ids import with_ids
 
-    settings = load_settings(config, bootstrap=bootstrap, kind=kind)
-    labelled = 0
+    settings = load_settings(config, bootstrap=bootstrap, kind=kind, categorical=categorical, numeric=numeric)
+    labelled, kind, known = 0, settings.classifier.get("kind"), check_settings(settings.classifier)
     # Everything is read first, because a second try after a bad row would send the rows before it again.
     with TemporaryFile() as spool:
-        with reading(files, options, labels="optional", kind=settings.classifier.get("kind")) as batches:
-            for batch in with_ids(map(_place_as_id_if_unlabelled, batches)):
+        with reading(files, options, labels="optional", kind=kind, settings=known) as batches:
+            for batch in with_ids(map(_place_as_id_if_unlabelled, batches), known):
                 spool.writelines(_events(batch))
                 labelled += len(batch) - batch.labels.count(None)
         spool.seek(0)

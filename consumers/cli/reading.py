@@ -2,7 +2,7 @@
 
 @reader_flags
 def command(files: Files, options: ReadOptions) -> None:
-    with reading(files, options, labels="required") as batches:
+    with reading(files, options, labels="required", settings=model.settings) as batches:
         ...
 """
 
@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from stream_nb.messages import AttributeNames
 from stream_nb.readers.options import Format, Labels, ReadOptions
 
 if TYPE_CHECKING:
     from stream_nb.readers.batch import Batch
-    from stream_nb.settings import Kind
+    from stream_nb.settings import Kind, Settings
 
 Files = Annotated[list[str], Argument(metavar="FILE", help="Files, folders, or - for standard input.")]
 Model = Annotated[
@@ -28,6 +29,8 @@ Model = Annotated[
 ]
 
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings in TOML, as for run.")]
+Categorical = Annotated[str | None, Option(metavar="FIELD,...", help="Fields to read as categories.")]
+Numeric = Annotated[str | None, Option(metavar="FIELD,...", help="Fields to read as numbers.")]
 
 _FLAGS = {
     "label": Annotated[str | None, Option("--label", metavar="LABEL", help="The label of every message.")],
@@ -44,7 +47,7 @@ _FLAGS = {
 
 
 def reader_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer one flag for each field of `ReadOptions` in place of the command's `options` parameter."""
+    """Show typer flags for the fields of `ReadOptions` in place of the command's `options` parameter."""
 
     @wraps(command)
     def with_flags(**given: Any) -> None:
@@ -71,11 +74,13 @@ def reading(
     *,
     labels: Labels,
     kind: "Kind | None" = None,
+    settings: "Settings",
     bar: bool = True,
 ) -> Iterator[Iterator["Batch"]]:
     """Yield the batches of `read_batches`, with a progress bar if standard error is a terminal."""
     from stream_nb.readers.files import read_batches
 
+    options = options._replace(attributes=AttributeNames(settings.categorical, settings.numeric))
     if not (bar and sys.stderr.isatty()):
         with closing(read_batches(files, options, labels=labels, kind=kind)) as batches:
             yield batches

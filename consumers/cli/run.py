@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from consumers.cli.reading import Categorical, Numeric
 from consumers.web import serving
 
 
@@ -53,6 +54,8 @@ def run(
     http: Annotated[
         str | None, _name("--http", "HOST:PORT", "Serve the API, metrics and dashboard. Needs the web extra.")
     ] = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
     until_idle: Annotated[
         bool, Option("--until-idle", help="Exit once everything present at the start is handled.")
     ] = False,

@@ -2,6 +2,9 @@
 
 import re
 
+from stream_nb.messages import written_out
+from stream_nb.settings import Message
+
 _PREVIEW_CHARACTERS = 300
 _SUBJECT = re.compile(rb"^subject:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 
@@ -24,12 +27,13 @@ def fitted(text: str, width: int) -> str:
     return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
-def preview(message: str | bytes) -> str:
+def preview(message: Message) -> str:
     r"""One harmless line to recognise a message by: a mail's subject, or the start of any other.
 
     >>> preview(b"To: a@example.com\nSubject: =?utf-8?q?caf=C3=A9?=\n\nHello")
     'café'
     """
+    message = written_out(message)
     if isinstance(message, bytes):
         message = _subject(message) or message[: 4 * _PREVIEW_CHARACTERS].decode(errors="replace")
     return harmless(" ".join(message[:_PREVIEW_CHARACTERS].split()))

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from typer import Option
 
-from consumers.cli.reading import Config, Files, Model, reader_flags, reading
+from consumers.cli.reading import Categorical, Config, Files, Model, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
 from stream_nb.errors import InputError
 from stream_nb.readers.options import ReadOptions
-from stream_nb.settings import Kind
+from stream_nb.settings import Kind, check_settings
 
 if TYPE_CHECKING:
     from consumers.settings import ServiceSettings
@@ -34,6 +34,8 @@ def train(
     kind: Annotated[
         Kind | None, Option(help="For a new model. Found from the first file if not given.")
     ] = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
     config: Config = None,
 ) -> None:
     """Add labelled files to a model.
@@ -46,7 +48,7 @@ def train(
     from stream_nb.readers.ids import with_ids
     from stream_nb.snapshots import SnapshotFolder
 
-    settings = load_settings(config, model=model, kind=kind)
+    settings = load_settings(config, model=model, kind=kind, categorical=categorical, numeric=numeric)
     folder = SnapshotFolder(model)
     with folder.new_generation() as write:
         state = folder.newest()
@@ -54,14 +56,16 @@ def train(
         before = Counter() if state is None else _examples(state.header)
         del state
         kind = classifier.settings.kind if classifier else settings.classifier.get("kind")
-        with reading(files, options, labels="required_or_retracted", kind=kind) as batches:
+        known = classifier.settings if classifier else check_settings(settings.classifier)
+        with reading(files, options, labels="required_or_retracted", kind=kind, settings=known) as batches:
             first = next(batches, None)
             if first is None:
                 raise InputError(f"no messages in {', '.join(files[:3])}: nothing was learned")
             classifier = classifier or StreamNB(kind=first.kind).set_params(**settings.classifier)
             if first.kind == "mail" != classifier.settings.kind:
                 log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
-            read = sum(_learn(classifier, batch, settings) for batch in with_ids(chain([first], batches)))
+            named = with_ids(chain([first], batches), known)
+            read = sum(_learn(classifier, batch, settings) for batch in named)
         state = classifier.state()
         snapshot = write(state)
     _summarise(classifier, read, before, _examples(state.header))

@@ -8,12 +8,13 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from consumers.events.dead_letters import BadRecordError, Rejection, text_or_base64
-from consumers.events.fields import as_text, is_top_level, missing, pick, pick_text
+from consumers.events.fields import as_text, is_top_level, missing, pick, pick_attributes, pick_text, plain
 from consumers.settings import Format, ServiceSettings
 from consumers.transport import OversizedRecord, Record
 from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
-from stream_nb.settings import Label
+from stream_nb.messages import Unseen, text_of
+from stream_nb.settings import TEXT, Label, Message
 
 _JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # In seconds this is the year 5138, and in milliseconds 1973.
@@ -21,7 +22,7 @@ _LATEST_SECONDS = 1e11
 
 
 class InputEvent(msgspec.Struct, gc=False):
-    # Also bytes, which msgspec cannot declare beside str.
+    # Any `Message`, which msgspec cannot declare: also bytes, or a mapping with attributes.
     text: str
     id: str | int | float | None = None
     fields: Any = None
@@ -41,8 +42,9 @@ class LabelEvent(msgspec.Struct, gc=False):
 Event = TypeVar("Event", InputEvent, LabelEvent)
 
 
-def encode_event(text: str | bytes, id: object = None, label: Label | None = None) -> bytes:
-    """Write an event with the default field names. Bytes that are not UTF-8 travel as `text_base64`."""
+def encode_event(message: Message, id: object = None, label: Label | None = None) -> bytes:
+    """Write a message's text as an event with the default field names. If not UTF-8, it is `text_base64`."""
+    text = text_of(message)
     event = {"id": id, "label": label} | (
         {"text": text} if isinstance(text, str) else text_or_base64("text", text)
     )
@@ -51,10 +53,17 @@ def encode_event(text: str | bytes, id: object = None, label: Label | None = Non
 
 class _Decoder(Generic[Event]):
     def __init__(
-        self, kind: type[Event], paths: dict[str, str], form: Format, settings: ServiceSettings
+        self,
+        kind: type[Event],
+        paths: dict[str, str],
+        form: Format,
+        settings: ServiceSettings,
+        under: str = "",
     ) -> None:
         self._kind: type[Event] = kind
         self._paths, self._form, self._settings = paths, form, settings
+        self._attributes, self._under = settings.attributes, under
+        self._unseen = Unseen(self._attributes.all, "input" if kind is InputEvent else "labels")
         if form == "registry":
             from consumers.events.registry import Registry
 
@@ -64,6 +73,7 @@ class _Decoder(Generic[Event]):
         every = [*settings.text_field, *paths.values()]
         if (
             form == "json"
+            and not self._attributes.all
             and len(set(every)) == len(every) == len(paths) + 1
             and all(map(is_top_level, every))
         ):
@@ -97,19 +107,27 @@ class _Decoder(Generic[Event]):
 
     def _read(self, record: Record) -> Event:
         document = self._document(record)
-        text = record.value if self._form == "raw" else pick_text(self._settings.text_field, document, record)
-        values = {name: _plain(pick(path, document, record)) for name, path in self._paths.items()}
+        message = self._message(document, record)
+        values = {name: plain(pick(path, document, record)) for name, path in self._paths.items()}
         try:
             # Not strict, because headers and keys are always strings.
             event = msgspec.convert(values | {"text": ""}, self._kind, strict=False)
         except msgspec.ValidationError as error:
             raise BadRecordError("bad_field", f"a field has the wrong type: {error}") from None
-        event.text = text  # type: ignore[assignment]
+        event.text = message  # type: ignore[assignment]
         if isinstance(event, InputEvent) and self._settings.carry:
             # Encoded now, so that a value that cannot be is this record's fault and not its batch's.
             carried = {path: pick(path, document, record) for path in self._settings.carry}
             event.fields = msgspec.Raw(msgspec.json.encode(carried))
         return event
+
+    def _message(self, document: object, record: Record) -> object:
+        found = {}
+        if self._attributes.all:
+            self._unseen.note(found := pick_attributes(self._attributes, self._under, document, record))
+        paths = self._settings.text_field
+        text = record.value if self._form == "raw" else pick_text(paths, document, record, needed=not found)
+        return {TEXT: text} | found if found else text
 
     def _document(self, record: Record) -> object:
         if isinstance(record, OversizedRecord):
@@ -132,13 +150,6 @@ class _Decoder(Generic[Event]):
             raise BadRecordError("malformed", f"not JSON ({error}): check {setting}") from None
 
 
-def _plain(value: object) -> object:
-    """Turn Avro's richer types into JSON's."""
-    if value is None or isinstance(value, str | int | float | dict | list):
-        return value
-    return as_text(value) if isinstance(value, bytes) else str(value)
-
-
 class InputDecoder(_Decoder[InputEvent]):
     """An event's `fields` is there only if the settings carry any."""
 
@@ -152,14 +163,16 @@ class InputDecoder(_Decoder[InputEvent]):
 
 
 class LabelDecoder(_Decoder[LabelEvent]):
-    def __init__(self, settings: ServiceSettings) -> None:
+    """`under` goes before each attribute's name to make its path."""
+
+    def __init__(self, settings: ServiceSettings, under: str = "") -> None:
         paths = {
             "id": settings.id_field,
             "label": settings.label_field,
             "timestamp": settings.timestamp_field,
         }
         paths |= {"automatic": "automatic", "retract": "retract"}
-        super().__init__(LabelEvent, paths, settings.label_format, settings)
+        super().__init__(LabelEvent, paths, settings.label_format, settings, under)
         self._allowed = frozenset(settings.allowed_labels or ())
 
     def decode(self, records: Sequence[Record]) -> tuple[list[LabelEvent], list[Record], list[Rejection]]:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
 from consumers.events.dead_letters import BadRecordError
 from consumers.transport import Record
+from stream_nb.errors import InputError
+from stream_nb.messages import AttributeNames, descend
 
 _HEADER = "@header:"
 _PLAIN_NAME = re.compile(r"[\w@.-]{1,40}", re.ASCII)
@@ -32,23 +35,7 @@ def pick(path: str, document: object, record: Record) -> object:
             return as_text(record.value)
         if path.startswith(_HEADER):
             return as_text(dict(record.headers).get(path.removeprefix(_HEADER)))
-    return _descend(document, path)
-
-
-def _descend(value: object, path: str) -> object:
-    if isinstance(value, dict):
-        if path in value:
-            return value[path]
-        # Shippers write "log.level" both as one key and as two, so every dot is tried.
-        dot = -1
-        while (dot := path.find(".", dot + 1)) >= 0:
-            if (found := _descend(value.get(path[:dot]), path[dot + 1 :])) is not None:
-                return found
-    elif isinstance(value, list):
-        index, _, rest = path.partition(".")
-        if index.isdecimal() and int(index) < len(value):
-            return _descend(value[int(index)], rest) if rest else value[int(index)]
-    return None
+    return descend(document, path)
 
 
 def as_text(data: bytes | None) -> str | None:
@@ -56,10 +43,27 @@ def as_text(data: bytes | None) -> str | None:
     return None if data is None else data.decode(errors="backslashreplace")
 
 
-def pick_text(paths: Sequence[str], document: object, record: Record) -> str | bytes:
+def plain(value: object) -> object:
+    """Turn Avro's richer types into JSON's."""
+    if value is None or isinstance(value, str | int | float | dict | list):
+        return value
+    return as_text(value) if isinstance(value, bytes) else str(value)
+
+
+def pick_attributes(names: AttributeNames, under: str, document: object, record: Record) -> dict[str, Any]:
+    """`under` goes before each name to make its path."""
+    try:
+        return names.values(lambda name: plain(pick(under + name, document, record)))
+    except InputError as error:
+        raise BadRecordError("bad_field", str(error)) from None
+
+
+def pick_text(paths: Sequence[str], document: object, record: Record, *, needed: bool) -> str | bytes:
     """Return the message: one field, or several joined by line ends. A field may come as PATH_base64."""
     parts = [part for path in paths if (part := _text_part(path, document, record)) is not None]
     if not parts:
+        if not needed:
+            return ""
         raise missing(" or ".join(map(repr, paths)), "text_field", document)
     if len(paths) > 1:
         return b"\n".join(map(_as_bytes, parts))
@@ -72,7 +76,7 @@ def _text_part(path: str, document: object, record: Record) -> object:
     if (value := pick(path, document, record)) is not None:
         return value
     try:
-        return msgspec.convert(_descend(document, f"{path}_base64"), bytes | None)
+        return msgspec.convert(descend(document, f"{path}_base64"), bytes | None)
     except msgspec.ValidationError:
         raise BadRecordError("bad_field", f"the field '{path}_base64' is not base64") from None
 

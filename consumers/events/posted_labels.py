@@ -12,13 +12,19 @@ from consumers.events.dead_letters import Rejection
 from consumers.events.decoding import LabelDecoder, LabelEvent, encode_event
 from consumers.settings import ServiceSettings
 from consumers.transport import FileSource, Outgoing, Record
+from stream_nb.messages import attributes_of
 
 _MARK, _KEY_MARK = b'{"via":"stream-nb"', b"stream-nb:"
 _FORM = ("label_format", "text_field", "id_field", "label_field", "timestamp_field")
 
 
 def posted_label(event: LabelEvent) -> Outgoing:
-    extras = {"timestamp": event.timestamp, "automatic": event.automatic, "retract": event.retract}
+    extras = {
+        "timestamp": event.timestamp,
+        "automatic": event.automatic,
+        "retract": event.retract,
+        "attributes": attributes_of(event.text) or None,
+    }
     parts = [
         _MARK,
         msgspec.json.encode({name: value for name, value in extras.items() if value is not None})[1:-1],
@@ -41,7 +47,9 @@ class PostedLabelDecoder(LabelDecoder):
         plain = settings.model_copy(
             update={name: ServiceSettings.model_fields[name].default for name in _FORM}
         )
-        self._posted = None if plain == settings else LabelDecoder(plain)
+        self._posted = (
+            None if plain == settings and not settings.attributes.all else LabelDecoder(plain, "attributes.")
+        )
 
     def decode(self, records: Sequence[Record]) -> tuple[list[LabelEvent], list[Record], list[Rejection]]:
         if self._posted is None:

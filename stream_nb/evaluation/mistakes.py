@@ -5,6 +5,7 @@ from bisect import insort
 from typing import TYPE_CHECKING, NamedTuple
 
 from stream_nb.evaluation.trials import Outcome
+from stream_nb.messages import written_out
 from stream_nb.results import Explanation
 from stream_nb.settings import Label
 
@@ -31,7 +32,7 @@ def keep_if_worst(worst: list[Mistake], outcome: Outcome, model: "StreamNB", top
     text, label, place = outcome.example
     probability = outcome.probability(label)
     if len(worst) < top or probability < worst[-1].label_probability:
-        mistake = Mistake(place, label, probability, _excerpt(text), model.explain(text))
+        mistake = Mistake(place, label, probability, _excerpt(written_out(text)), model.explain(text))
         insort(worst, mistake, key=lambda kept: kept.label_probability)
         del worst[top:]
 

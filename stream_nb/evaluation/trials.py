@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.results import Status
-from stream_nb.settings import Label
+from stream_nb.settings import Label, Message
 
 if TYPE_CHECKING:
     from stream_nb.model import StreamNB
 
 
 class Example(NamedTuple):
-    text: str | bytes
+    text: Message
     label: Label
     place: str = ""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_nb.settings import Kind
+from stream_nb.settings import Kind, Message
 
 BATCH_MESSAGES = 2000
 BATCH_BYTES = 2 << 20
@@ -11,17 +11,18 @@ BATCH_BYTES = 2 << 20
 
 @dataclass(slots=True)
 class Batch:
-    """The lists are of one length. Mail is bytes, text is str. Labels are folded."""
+    """The lists are of one length. Mail is bytes, text is str, a row with attributes a mapping."""
 
     # What the first message's file looks like: the kind for a new model, unless the user names one.
     kind: Kind = "text"
-    texts: list[str | bytes] = field(default_factory=list)
+    texts: list[Message] = field(default_factory=list)
+    # Folded.
     labels: list[str | None] = field(default_factory=list)
     ids: list[str | None] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     # Where each message starts in its file, counted from 1.
     lines: list[int] = field(default_factory=list)
-    # The other fields of a JSON record, if it has any.
+    # The other fields of a JSON record, if it has any, or the cells of a row's attributes.
     extras: list[dict[str, Any] | None] = field(default_factory=list)
 
     def __len__(self) -> int:

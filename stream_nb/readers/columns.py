@@ -30,6 +30,8 @@ class Columns(NamedTuple):
     # More than one means that the label's column is in doubt.
     labels: list[int]
     id: int | None
+    # Those of the model's attributes that the table has.
+    attributes: dict[str, int]
 
 
 def find_columns(records: Sequence[Record], options: ReadOptions) -> Columns:
@@ -57,18 +59,23 @@ def find_columns(records: Sequence[Record], options: ReadOptions) -> Columns:
         known = f"{', '.join(filter(None, names))}, or " if names else ""
         raise InputError(f"there is no column {column!r}: the columns are {known}1 to {width}")
 
-    identifier = find_name(names, ID_NAMES)
+    attributes = {name: at for name in options.attributes.all if (at := find_name(names, [name])) is not None}
+    # An attribute called "type" is not taken for the label.
+    unclaimed = ["" if column in attributes.values() else name for column, name in enumerate(names)]
+    identifier = find_name(unclaimed, ID_NAMES)
     texts = [chosen(column) for column in options.text_columns or ()]
-    label = chosen(options.label_column) if options.label_column else find_name(names, LABEL_NAMES)
+    label = chosen(options.label_column) if options.label_column else find_name(unclaimed, LABEL_NAMES)
     if not texts:
-        text = find_name(names, TEXT_NAMES)
-        if text is None or text == label:
+        text = find_name(unclaimed, TEXT_NAMES)
+        if text is not None and text != label:
+            texts = [text]
+        elif not attributes:
             free = [column for column in range(width) if column not in (label, identifier)] or [0]
-            text = max(free, key=lambda column: _wordiness(values[column]))
-        texts = [text]
-    others = [column for column in range(width) if column not in (*texts, identifier)]
+            texts = [max(free, key=lambda column: _wordiness(values[column]))]
+    others = [column for column in range(width) if column not in (*texts, identifier, *attributes.values())]
     labels = [label] if label is not None else _label_candidates(values, others)
-    return Columns(start, top if has_header else None, named_at is not None, width, texts, labels, identifier)
+    header = top if has_header else None
+    return Columns(start, header, named_at is not None, width, texts, labels, identifier, attributes)
 
 
 def repeats(values: Sequence[str]) -> bool:
@@ -77,6 +84,7 @@ def repeats(values: Sequence[str]) -> bool:
 
 def _named_header(records: Sequence[Record], options: ReadOptions) -> int | None:
     given = [name for name in (*(options.text_columns or ()), options.label_column) if name]
+    given += options.attributes.all
     # "spam" names a column in one file and is a label in the next, so it proves nothing.
     known = {*TEXT_NAMES, *LABEL_NAMES, *ID_NAMES} - {"spam"}
     known |= {fold_name(name) for name in given if not name.isdecimal()}

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
+from stream_nb.messages import text_of
 from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
 from stream_nb.readers.folders import Member, list_folder, list_index
 from stream_nb.readers.formats import format_of_argument, format_of_member, format_of_message
@@ -122,11 +123,15 @@ def _evened(parts: Iterable[Batch]) -> Iterator[Batch]:
             pending.extend(part)
         else:
             pending = part
-        if len(pending) >= BATCH_MESSAGES // 2 or (size := size + sum(map(len, part.texts))) >= BATCH_BYTES:
+        if len(pending) >= BATCH_MESSAGES // 2 or (size := size + _size(part)) >= BATCH_BYTES:
             yield pending
             pending, size = Batch(), 0
     if pending:
         yield pending
+
+
+def _size(batch: Batch) -> int:
+    return sum(map(len, map(text_of, batch.texts)))
 
 
 def _position(file: BinaryIO) -> int:

@@ -28,10 +28,14 @@ _EVENT = re.compile(r'"text(?:_base64)?"\s*:')
 
 def format_of_argument(source: Source, kind: Kind | None) -> Format:
     """For a file that the user named, or standard input."""
-    if found := _by_name(source) or _as_mail(source):
+    options, found = source.options, _by_name(source) or _as_mail(source)
+    if found and not (found == "log" and options.attributes.all):
         return found
-    options = source.options
     first = next((line for line in source.sample if line.strip()), "")
+    if options.attributes.all and _JSON_OBJECT.match(first):
+        return "jsonl"
+    if found:
+        return found
     columns_given = options.text_columns or options.label_column or options.header is not None
     if _JSON_OBJECT.match(first):
         # A JSON log line is a message as a whole; an event keeps its message in "text".

@@ -4,16 +4,18 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
 from stream_nb.errors import InputError
 from stream_nb.readers.batch import Batch
+from stream_nb.settings import DEFAULTS, Settings
 
 _CACHE_KILOBYTES = 32_000
 
 
-def with_ids(batches: Iterable[Batch]) -> Iterator[Batch]:
+def with_ids(batches: Iterable[Batch], settings: Settings = DEFAULTS) -> Iterator[Batch]:
     """Name each message by its content and by how often that content has come before in `batches`.
 
     File names and positions play no part: a message keeps its id when its mailbox is renamed or compacted
@@ -25,19 +27,23 @@ def with_ids(batches: Iterable[Batch]) -> Iterator[Batch]:
         seen.execute("CREATE TABLE seen (digest INTEGER PRIMARY KEY, times INTEGER)")
         for batch in batches:
             try:
-                _fill(batch, seen)
+                _fill(batch, _hashes(batch.texts, settings), seen)
             except sqlite3.OperationalError as error:
                 raise InputError(f"cannot count repeats in the temporary folder (TMPDIR): {error}") from None
             yield batch
 
 
-def _fill(batch: Batch, seen: sqlite3.Connection) -> None:
-    digests = {
-        # SQLite's integers are signed.
-        index: xxh3_64_intdigest(text.encode() if isinstance(text, str) else text) >> 1
-        for index, (text, own) in enumerate(zip(batch.texts, batch.ids, strict=True))
-        if own is None
-    }
+def _hashes(messages: list[Any], settings: Settings) -> list[int]:
+    if not settings.attributes:
+        return [xxh3_64_intdigest(text.encode() if isinstance(text, str) else text) for text in messages]
+    from stream_nb.attributes import content_hashes
+
+    return content_hashes(messages, settings)
+
+
+def _fill(batch: Batch, hashes: list[int], seen: sqlite3.Connection) -> None:
+    # SQLite's integers are signed.
+    digests = {index: hashes[index] >> 1 for index, own in enumerate(batch.ids) if own is None}
     # One statement for the whole batch. It returns each digest's new total, once for every occurrence.
     totals = seen.execute(
         "INSERT INTO seen SELECT value, 1 FROM json_each(?) WHERE true "

@@ -1,11 +1,13 @@
 """JSON Lines: an object to a line."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
 from stream_nb.errors import InputError
+from stream_nb.messages import Unseen, descend
 from stream_nb.readers.batch import Batch
 from stream_nb.readers.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, find_name
 from stream_nb.readers.rows import Row, gather
@@ -27,15 +29,18 @@ def read_jsonl(source: Source) -> Iterator[Batch]:
 
 
 def _rows(source: Source) -> Iterator[Row]:
-    fields = None
+    fields, names = None, source.options.attributes
+    unseen = Unseen(names.all, source.name)
     for number, line in source.lines():
         if line.isspace():
             continue
         try:
             # Files joined with `cat` keep their byte-order marks.
             record = _decode(line.removeprefix("\ufeff"))
-            fields = fields or _choose_fields(source, record)
-            row = _row(number, record, fields)
+            fields, attributes = fields or _choose_fields(source, record), None
+            if names.all:
+                unseen.note(attributes := names.values(partial(descend, record)))
+            row = _row(number, record, fields, attributes)
         except (msgspec.DecodeError, RecursionError) as error:
             if fields is None and (line.strip() in ("[", "{") or line.startswith("[{")):
                 raise InputError(
@@ -47,11 +52,15 @@ def _rows(source: Source) -> Iterator[Row]:
             source.reject(number, error)
         else:
             yield row
+    unseen.report()
 
 
 def _choose_fields(source: Source, record: dict[str, Any]) -> _Fields:
     """The first record decides, so that a field missing later is reported and not replaced by another."""
-    keys, options = list(record), source.options
+    options = source.options
+    # An attribute called "type", or under "log", is not taken for the label or the text.
+    taken = {*options.attributes.all, *(name.partition(".")[0] for name in options.attributes.all)}
+    keys = [key for key in record if key not in taken]
 
     def spelling(wanted: Sequence[str]) -> str:
         found = find_name(keys, wanted)
@@ -59,7 +68,7 @@ def _choose_fields(source: Source, record: dict[str, Any]) -> _Fields:
 
     texts = [spelling([name]) for name in options.text_columns or ()] or [spelling(TEXT_NAMES)]
     label = spelling([options.label_column] if options.label_column else LABEL_NAMES)
-    if not any(name in record for name in (*texts, _BYTES)):
+    if not (taken or any(name in record for name in (*texts, _BYTES))):
         raise InputError(f"no field {texts[0]!r} among {', '.join(keys[:20])} (--text-column names another)")
     if source.needs_labels and label not in record:
         raise InputError(
@@ -68,15 +77,18 @@ def _choose_fields(source: Source, record: dict[str, Any]) -> _Fields:
     return _Fields(texts, label, spelling(ID_NAMES))
 
 
-def _row(number: int, record: dict[str, Any], fields: _Fields) -> Row:
-    text = _take_text(record, fields.texts)
+def _row(number: int, record: dict[str, Any], fields: _Fields, attributes: dict[str, Any] | None) -> Row:
+    text = _take_text(record, fields.texts, needed=not attributes)
     label, identifier = record.pop(fields.label, None), record.pop(fields.id, None)
-    return Row(number, text, label, None if identifier in (None, "") else str(identifier), record or None)
+    identifier = None if identifier in (None, "") else str(identifier)
+    return Row(number, text, label, identifier, record or None, attributes)
 
 
-def _take_text(record: dict[str, Any], names: list[str]) -> str | bytes:
+def _take_text(record: dict[str, Any], names: list[str], *, needed: bool) -> str | bytes:
     parts = [part for name in names if (part := record.pop(name, None)) is not None]
     if not (parts or _BYTES in record):
+        if not needed:
+            return ""
         raise InputError(f"the field {names[0]!r} is missing")
     try:
         return "\n".join(parts) if parts else msgspec.convert(record.pop(_BYTES), bytes)

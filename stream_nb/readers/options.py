@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from stream_nb.messages import AttributeNames
+
 Format = Literal["jsonl", "csv", "tsv", "lines", "log", "eml", "mbox", "index", "whole"]
 # Whether a message with no label is a bad row, is passed on, or labels are not read at all.
 Labels = Literal["required", "required_or_retracted", "optional", "ignored"]
@@ -18,3 +20,5 @@ class ReadOptions(NamedTuple):
     header: bool | None = None
     encoding: str | None = None
     skip_bad_rows: bool = False
+    # The model's. A row that has any becomes a mapping, and needs no text.
+    attributes: AttributeNames = AttributeNames()

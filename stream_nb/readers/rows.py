@@ -9,7 +9,7 @@ from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
 from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
 from stream_nb.readers.source import Source
-from stream_nb.settings import Kind
+from stream_nb.settings import TEXT, Kind
 
 
 class Row(msgspec.Struct, gc=False):
@@ -19,6 +19,7 @@ class Row(msgspec.Struct, gc=False):
     label: Any = None
     id: str | None = None
     extras: dict[str, Any] | None = None
+    attributes: dict[str, Any] | None = None
 
 
 def gather(source: Source, kind: Kind, rows: Iterable[Row]) -> Iterator[Batch]:
@@ -29,7 +30,7 @@ def gather(source: Source, kind: Kind, rows: Iterable[Row]) -> Iterator[Batch]:
         except InputError as error:
             source.reject(row.line, error)
             continue
-        batch.texts.append(row.text)
+        batch.texts.append({TEXT: row.text} | row.attributes if row.attributes else row.text)
         batch.ids.append(row.id)
         batch.files.append(source.name)
         batch.lines.append(row.line)

@@ -57,10 +57,11 @@ def _rows(source: Source, dialect: Dialect) -> Iterator[Row]:
     if not "".join(source.sample).strip():
         return
     columns = _columns(source, dialect)
+    _require_attributes(source, columns)
     label = _label_column(source, columns)
     _announce_guesses(source, columns, label)
     width, texts = columns.width, columns.texts
-    needed = max(*texts, label or 0) + 1
+    needed = max(*texts, *columns.attributes.values(), label or 0) + 1
     for line, cells in read_records(source.lines(), dialect, source.reject):
         if line < columns.start:
             log.warning("%s, line %d: skipped as a title above the table", source.name, line)
@@ -80,7 +81,22 @@ def _rows(source: Source, dialect: Dialect) -> Iterator[Row]:
             cells[width - 1] = dialect.separator.join(cells[width - 1 :])
         identifier = cells[columns.id] if columns.id is not None and columns.id < len(cells) else None
         text = "\n".join([cells[column] for column in texts])
-        yield Row(line, text, None if label is None else cells[label].strip(), identifier or None)
+        row = Row(line, text, None if label is None else cells[label].strip(), identifier or None)
+        if columns.attributes:
+            try:
+                row.extras = row.attributes = source.options.attributes.values(
+                    {name: cells[column] for name, column in columns.attributes.items()}.get
+                )
+            except InputError as error:
+                source.reject(line, error)
+                continue
+        yield row
+
+
+def _require_attributes(source: Source, columns: Columns) -> None:
+    if absent := [name for name in source.options.attributes.all if name not in columns.attributes]:
+        has = f"its columns are {', '.join(columns.header[:20])}" if columns.header else "it has no header"
+        raise InputError(f"{source.name} has no column for the attribute {absent[0]!r}: {has}")
 
 
 def _label_column(source: Source, columns: Columns) -> int | None:
@@ -110,7 +126,10 @@ def _announce_guesses(source: Source, columns: Columns, label: int | None) -> No
     if columns.header and not columns.named and source.options.header is None:
         guesses.append(f"line {columns.start} as the header")
     text_is_known = source.options.text_columns or find_name(columns.header or [], TEXT_NAMES) is not None
-    if columns.width > 1 and not text_is_known:
+    if not columns.texts:
+        if columns.width > len(columns.attributes) + (label is not None) + (columns.id is not None):
+            guesses.append("no column as the text")
+    elif columns.width > 1 and not text_is_known:
         guesses.append(f"{_title(columns, columns.texts[0])} as the text")
     if label is not None and not _given(source, columns):
         guesses.append(f"{_title(columns, label)} as the label")

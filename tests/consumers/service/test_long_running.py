@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from consumers.configuration import load_settings
 from consumers.service import Service
 from consumers.settings import ServiceSettings
 from stream_nb import StreamNB
 from stream_nb.errors import SettingsError, SnapshotError
+from stream_nb.settings import check_settings
 from stream_nb.snapshots import load_state
 
 DAY = 86_400
@@ -140,3 +142,23 @@ def test_with_http_a_worker_needs_no_stream_and_waits_for_a_model(desk):
     finally:
         service.stop.set()
         thread.join()
+
+
+@pytest.mark.parametrize("setting", ["priors", "threshold"])
+def test_a_label_that_a_table_of_settings_does_not_name_may_arrive(desk, setting):
+    with desk.running(classifier={setting: {"spam": 0.6, "ham": 0.4, "unborn": 0.5}}):
+        desk.teach("your parcel has shipped", "post")
+        assert desk.ask("your parcel has shipped")["label"] == "post"
+    desk.add("in", {"text": "your parcel has shipped"})
+    desk.run()
+    assert desk.read("out")[1]["probabilities"] == desk.read("out")[0]["probabilities"]
+
+
+def test_a_number_may_be_set_as_a_string(desk, monkeypatch):
+    Path("a.toml").write_text('threshold = "0.9"\nmin_examples = "3"\n[priors]\nspam = "0.5"\n')
+    desk.command("run --config a.toml --labels labels --model model --until-idle")
+    settings = StreamNB.load("model").settings
+    assert (settings.threshold, settings.min_examples, settings.priors) == (0.9, 3, {"spam": 0.5})
+    for written in "0.8", '"0.8"':
+        monkeypatch.setenv("STREAM_NB_THRESHOLD", written)
+        assert check_settings(load_settings().classifier).threshold == 0.8
