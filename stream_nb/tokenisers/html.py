@@ -2,9 +2,11 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+import numpy as np
+from selectolax.lexbor import LexborHTMLParser
 
-from stream_nb.tokenisers.styles import PLAIN, Look, read_sheet, restyled
+from stream_nb.kernels import markup
+from stream_nb.tokenisers.styles import styles_under
 
 MAX_HTML_BYTES = 256 * 1024
 # The parser's time grows with the square of the nesting depth. Past this many, tags only separate words.
@@ -16,62 +18,30 @@ _FORMATTING = rb"(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\
 _OPENING, _CLOSING = re.compile(b"<" + _FORMATTING, re.I), re.compile(b"</" + _FORMATTING, re.I)
 _BULK = re.compile(rb"<!--.*?(?:-->|\Z)|;base64,[\w+/=\s]++|\s\s++", re.S)
 _TAG = re.compile(rb"<[^<>]*+>?")
-
-_UNSEEN = {"-comment", "head", "title", "script", "style", "template", "iframe", "noembed", "noframes"}
-_BLOCKS = {
-    *"address article aside blockquote br button caption center dd details div dl dt fieldset".split(),
-    *"figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr img legend li main marquee nav ol".split(),
-    *"option p pre section select summary table td textarea th tr ul".split(),
-}
-_STYLING = {"style", "hidden", "color", "bgcolor", "background", "text"}
+_NEXT_ELEMENT = bytes([markup.NEXT_ELEMENT])
 
 
 def _affordable(html: bytes) -> bytes:
     if len(html) > MAX_HTML_BYTES:
         html = _BULK.sub(lambda bulk: b" " if bulk[0].isspace() else b"", html)[:MAX_HTML_BYTES]
+        html = html.decode(errors="ignore").encode()
     tags = html.count(b"<")
     if tags > MAX_TAGS:
         rest = html.split(b"<", MAX_TAGS)[-1]
         html = html[: -len(rest) - 1] + _TAG.sub(b" ", b"<" + rest)
     if tags * len(html) > _MOST_COPYING:
-        html = _CLOSING.sub(b"</x-", _OPENING.sub(b"<x-", html))
+        html = _CLOSING.sub(b"</x0", _OPENING.sub(b"<x0", html))
     return html
 
 
 def read_html(html: bytes) -> tuple[bytes, bytes]:
-    """Return the visible text and the addresses of links and images, from and as UTF-8."""
+    """Return the visible text and the addresses of links and images, from and as valid UTF-8."""
     tree = LexborHTMLParser(_affordable(html))
-    sheet = read_sheet(" ".join([style.text() for style in tree.tags("style")]))
-    texts: list[str] = []
-    addresses: list[str] = []
-    # For each open element: the node after it, the look around it, and whether it ends a word.
-    stack: list[tuple[LexborNode | None, Look, bool]] = []
-    node, look = tree.root, PLAIN
-    while node is not None or stack:
-        if node is None:
-            node, look, block = stack.pop()
-            if block:
-                texts.append(" ")
-            continue
-        tag = node.tag or ""
-        if tag == "-text":
-            if look.readable:
-                texts.append(node.text_content or "")
-        elif tag not in _UNSEEN:
-            attributes, inner = node.attributes, look
-            if sheet or not look.readable or not _STYLING.isdisjoint(attributes):
-                if (styled := restyled(look, tag.removeprefix("x-"), attributes, sheet)) is None:
-                    node = node.next
-                    continue
-                inner = styled
-            if attributes and (
-                to := attributes.get("href") or attributes.get("src") or attributes.get("action")
-            ):
-                addresses.append(to)
-            if block := tag in _BLOCKS:
-                texts.append(" ")
-            stack.append((node.next, look, block))
-            node, look = node.first_child, inner
-            continue
-        node = node.next
-    return "".join(texts).encode(errors="replace"), " ".join(addresses).encode(errors="replace")
+    # Reading the page as the parser writes it out takes no Python object for each element.
+    page = (tree.html or "").encode()
+    styles = styles_under(" ".join([style.text() for style in tree.tags("style")]))
+    padded = np.frombuffer(page + markup.PADDING, np.uint8)
+    text, addresses, styled, places = markup.scan(padded, bool(styles.sheet))
+    elements = styled.tobytes().split(_NEXT_ELEMENT)[:-1]
+    text = markup.shown(text, places, np.fromiter(map(styles.__getitem__, elements), np.int64, len(elements)))
+    return text.tobytes(), addresses.tobytes()

@@ -1,7 +1,7 @@
 """The tokeniser for raw mail. What it reads, and how much, is part of the snapshot format."""
 
 import re
-from itertools import chain, repeat
+from itertools import repeat
 
 from fast_mail_parser import ParseError, parse_email_tree
 
@@ -12,7 +12,7 @@ from stream_nb.tokenisers.mail_parts import Part, parts
 from stream_nb.tokenisers.text import TextTokeniser
 
 # Separate budgets, so that none of these crowds out another.
-MAX_HEADER_BYTES = 16 * 1024
+MAX_SUBJECT_BYTES = 4096
 MAX_BODY_BYTES = 32 * 1024
 MAX_LINK_HOSTS = MAX_PARTS_NAMED = 100
 # Of all the text parts together, before they are decoded.
@@ -28,7 +28,6 @@ _SUBJECT_TAG = re.compile(
 _HOST = re.compile(rb"://(?:[^\s/?#@<>\"]{0,200}+@)?([\w.%\x80-\xfe-]{1,253}+)")
 _META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset=[\"']?([\w-]++)", re.I)
 _LOOKS_LIKE_HTML = re.compile(rb"\s*+<(?:!doctype html|html|body)\b", re.I)
-_PLAIN = bytes(range(128)).replace(b"\x1b", b"")
 _QUOTED = re.compile(rb'"[^"]*+"')
 
 
@@ -58,15 +57,6 @@ def _shares(sizes: list[int], budget: int) -> list[int]:
     return sizes
 
 
-def _header_fields(top: Part, charset: bytes) -> bytes:
-    fields = top.headers.fields[:1000]
-    joined = b"".join(chain.from_iterable(fields))
-    # Each field's start has one byte that is not ASCII. Any more are in the values.
-    if len(joined.translate(None, _PLAIN)) > len(fields) or b"=?" in joined:
-        joined = b"".join([start + header_to_utf8(value, charset) for start, value in fields])
-    return joined[:MAX_HEADER_BYTES]
-
-
 def _read_text(part: Part, most: int, links: list[bytes]) -> bytes:
     """Return what a reader sees of a part. Append the addresses that its markup leads to."""
     data = part.content(most)
@@ -86,8 +76,7 @@ def _body(texts: list[bytes]) -> bytes:
     return b" ".join(texts)
 
 
-def _rewrite(mail: bytes) -> bytes:
-    found = parts(mail)
+def _rewrite(found: list[Part]) -> bytes:
     top, charset = found[0], b""
     readable: list[Part] = []
     loose: list[bytes] = []
@@ -98,9 +87,10 @@ def _rewrite(mail: bytes) -> bytes:
         if len(structure) < MAX_PARTS_NAMED:
             name = _file_name(part)
             structure[_PART + part.media_type + (_ATTACHMENT + name if name else b"")] = None
-        loose += part.headers.stray
+        if part.headers.stray:
+            loose.append(part.headers.stray)
         if part is not top and part.headers.subject:
-            loose.append(header_to_utf8(part.headers.subject, charset))
+            loose.append(header_to_utf8(part.headers.subject[:MAX_SUBJECT_BYTES], charset))
         if part.encoded and part.media_type.startswith((b"text/", b"multipart/", b"message/")):
             readable.append(part)
     shares = _shares([len(part.encoded) for part in readable], MAX_ENCODED_BYTES)
@@ -108,9 +98,17 @@ def _rewrite(mail: bytes) -> bytes:
     texts += map(_read_text, readable, shares, repeat(links))
     body = _body(texts)
     hosts = list(dict.fromkeys(_HOST.findall(b" ".join([*links, body]))))[:MAX_LINK_HOSTS]
-    subject = _SUBJECT_TAG.sub(b" ", header_to_utf8(top.headers.subject, charset))
+    subject = _SUBJECT_TAG.sub(b" ", header_to_utf8(top.headers.subject[:MAX_SUBJECT_BYTES], charset))
     return b"".join(
-        [_SUBJECT, subject, _header_fields(top, charset), *structure, _LINK.join([b"", *hosts]), _BODY, body]
+        [
+            _SUBJECT,
+            subject,
+            top.headers.marked_fields(charset),
+            *structure,
+            _LINK.join([b"", *hosts]),
+            _BODY,
+            body,
+        ]
     )
 
 
@@ -120,4 +118,4 @@ class MailTokeniser(TextTokeniser):
     marks_fields = True
 
     def rewrite(self, messages: list[bytes]) -> list[bytes]:
-        return list(map(_rewrite, messages))
+        return list(map(_rewrite, parts(messages)))

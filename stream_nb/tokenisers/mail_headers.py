@@ -1,47 +1,49 @@
-"""Sort a block of headers: what says how to read the body, what is evidence, and what is ignored."""
+"""Sort blocks of headers: what says how to read the body, what is evidence, and what is ignored."""
 
-import re
+from functools import cache
+from itertools import accumulate
 
 import msgspec
+import numpy as np
 
+from stream_nb.arrays import Integers
+from stream_nb.kernels import headers
+from stream_nb.tokenisers.mail_encodings import header_to_utf8
 from stream_nb.tokenisers.text import FIELD
 
-# Of one header. The rest of a long one is a signature, or a list of more of the same.
-MAX_VALUE_BYTES = 400
-MAX_SUBJECT_BYTES = 4096
-MAX_LINES = 250_000
-
-_NAME = re.compile(rb"[A-Za-z][\w.-]{0,75}+[ \t]*+")
-_MBOX_LINE = re.compile(rb">?From [^:\n][^\n]*+\n[\w-]++:")
-_IGNORED = re.compile(
+# Pieces of names, in which `^` is the start and `$` the end. The leftmost piece found decides, then the first
+# listed. A header with none of them is a field. These lists are part of the snapshot format.
+_RULES = [
+    (headers.SUBJECT, "^subject$"),
+    (headers.TYPE, "^content_type$"),
+    (headers.ENCODING, "^content_transfer_encoding$"),
+    (headers.DISPOSITION, "^content_disposition$"),
+    (headers.PARTY, "^from$ ^to$ ^reply_to$"),
+    (headers.RECEIVED, "^received$ ^x_received$"),
+    (headers.STRAY, "^http$ ^https$"),
+    # A mailing list names itself in a dozen headers. Counting each would outvote the rest: one is enough.
+    (headers.FIELD, "^list_id$"),
+    (headers.IGNORED, "^list_ ^errors_to$ ^x_beenthere$ ^x_mailman_version$ ^x_loop$ ^x_mailing_list$"),
     # Other filters' verdicts. A model that leans on them learns nothing of its own, and senders forge them.
-    rb".*(?:spam|bogo|junk|virus|phish|scan|filter|crm114|amavis|clamav|razor|pyzor|dcc|rbl|dnsbl|greylist"
-    rb"|barracuda|proofpoint|mimecast|ironport|forefront|sophos|brightmail|cloudmark|cmae|assp|stream-?nb"
-    rb"|classification|quarantine|score|verdict|blacklist|whitelist)"
-    rb"|x-(?:ms-exchange|microsoft|tm-as|tmase|pmx|ui-out|vade|vr|kse|klms|getmail|hashcash-check)-?"
+    (
+        headers.IGNORED,
+        "spam bogo junk virus phish scan filter bayes classif quarantine score verdict blacklist whitelist"
+        " blocklist greylist rbl dnsbl dcc razor pyzor crm114 osbf amavis clamav assp hammie popfile canit"
+        " barracuda proofpoint mimecast ironport forefront sophos brightmail cloudmark kaspersky symantec"
+        " purgate cmae stream_nb streamnb _scl$ ^x_ms_exchange ^x_microsoft ^x_message_delivery$ ^x_tm_as"
+        " ^x_tmase ^x_pmx ^x_ui_out ^x_vade ^x_vr_ ^x_kse ^x_klms ^x_ctch ^x_mras ^x_hashcash_check ^x_ham",
+    ),
     # What a mailbox notes after delivery. Training mail has it, and arriving mail does not.
-    rb"|x-(?:mozilla|evolution|gmail|gm-thrid|gm-labels|imap|uid|keywords|status|label|folder)"
-    rb"|(?:status|content-length|lines)$"
-    # A mailing list names itself in a dozen headers. Counting each would outvote the rest: List-Id is enough.
-    rb"|list-(?!id$)|(?:errors-to|x-beenthere|x-mailman-version|x-loop|x-mailing-list)$"
+    (
+        headers.IGNORED,
+        "^x_mozilla ^x_evolution ^x_gmail ^x_gm_thrid ^x_gm_labels ^x_imap ^x_uid ^x_keywords ^x_status"
+        " ^x_label ^x_folder ^x_getmail ^x_sieve ^status$ ^content_length$ ^lines$",
+    ),
     # When a mail was sent says which folder is older, not which is spam.
-    rb"|.*(?:date|time|timestamp|expires)$"
-)
-_FIELD, _RECEIVED, _SKIPPED, _STRAY, _SUBJECT, _TYPE, _ENCODING, _DISPOSITION, _PARTY = range(9)
-_ROLES = {
-    b"received": _RECEIVED,
-    b"x-received": _RECEIVED,
-    b"subject": _SUBJECT,
-    b"content-type": _TYPE,
-    b"content-transfer-encoding": _ENCODING,
-    b"content-disposition": _DISPOSITION,
-    b"from": _PARTY,
-    b"to": _PARTY,
-    b"reply-to": _PARTY,
-    b"http": _STRAY,
-    b"https": _STRAY,
-}
-_known_names: dict[bytes, tuple[int, bytes]] = {}
+    (headers.IGNORED, "date$ time$ timestamp$ expires$"),
+]
+_START, _END = bytes([headers.START_FIELD]), bytes([headers.END_SECTION])
+_PADDING = bytes(headers.PADDING)
 
 
 def field(name: bytes) -> bytes:
@@ -50,58 +52,44 @@ def field(name: bytes) -> bytes:
 
 
 class Headers(msgspec.Struct, gc=False):
-    """Values are not yet decoded."""
+    """The sections of `sort_headers`. Values are unfolded, and not yet decoded."""
 
-    # Each field's start and its value. The parties come first, so that no flood of headers crowds them out.
-    fields: list[tuple[bytes, bytes]]
     # Lines that are no header: text that came with no blank line before it.
-    stray: list[bytes]
-    lines: int
-    subject: bytes = b""
-    content_type: bytes = b""
-    transfer_encoding: bytes = b""
-    disposition: bytes = b""
+    stray: bytes
+    fields: bytes
+    subject: bytes
+    content_type: bytes
+    transfer_encoding: bytes
+    disposition: bytes
+
+    def marked_fields(self, charset: bytes) -> bytes:
+        """The fields as UTF-8, each with its mark."""
+        fields = self.fields
+        if fields.isascii() and b"\x1b" not in fields and b"?=" not in fields:
+            return fields.replace(_START, b" " + FIELD)
+        return (b" " + FIELD).join([header_to_utf8(one, charset) for one in fields.split(_START)])
 
 
-def _meet(name: bytes) -> tuple[int, bytes]:
-    if not _NAME.fullmatch(name):
-        return _STRAY, b""
-    plain = name.lower().rstrip()
-    role = _SKIPPED if _IGNORED.match(plain) else _ROLES.get(plain, _FIELD)
-    if len(_known_names) > 10_000:
-        _known_names.clear()
-    known = _known_names[name] = role, field(plain.replace(b"-", b"_").replace(b".", b"_"))
-    return known
+@cache
+def _rule_table() -> tuple[Integers, Integers]:
+    """Rules in the order of their first bytes, and where those of each byte start."""
+    pieces = [
+        (piece.replace(b"^", _START).replace(b"$", b" "), role)
+        for role, listed in _RULES
+        for piece in listed.encode().split()
+    ]
+    pieces.sort(key=lambda rule: rule[0][0])
+    width = 8 * headers.RULE_WORDS
+    rows = (
+        piece.ljust(width, b"\0") + (b"\xff" * len(piece)).ljust(width, b"\0") + role.to_bytes(8, "little")
+        for piece, role in pieces
+    )
+    firsts = np.searchsorted([piece[0] for piece, _ in pieces], np.arange(257))
+    return np.frombuffer(b"".join(rows), np.int64), firsts
 
 
-def read_headers(head: bytes) -> Headers:
-    head = head.removeprefix(b"\xef\xbb\xbf")
-    if b"\r" in head:
-        head = head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = head.replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n", MAX_LINES)
-    if _MBOX_LINE.match(head):
-        del lines[0]
-    headers, parties = Headers([], [], len(lines)), []
-    fields, known = headers.fields, _known_names.get
-    for line in lines:
-        name, colon, value = line.partition(b":")
-        role, start = known(name) or _meet(name)
-        if role == _STRAY or not colon:
-            if line:
-                headers.stray.append(line)
-        elif role == _FIELD:
-            fields.append((start, value[:MAX_VALUE_BYTES]))
-        elif role == _RECEIVED:
-            fields.append((start, (value.rpartition(b";")[0] or value)[:MAX_VALUE_BYTES]))
-        elif role == _PARTY:
-            parties.append((start, value[:MAX_VALUE_BYTES]))
-        elif role == _SUBJECT:
-            headers.subject = headers.subject or value[:MAX_SUBJECT_BYTES]
-        elif role == _TYPE:
-            headers.content_type = headers.content_type or value
-        elif role == _ENCODING:
-            headers.transfer_encoding = headers.transfer_encoding or value.lower()
-        elif role == _DISPOSITION:
-            headers.disposition = headers.disposition or value
-    fields[:0] = parties
-    return headers
+def read_headers(heads: list[memoryview]) -> list[Headers]:
+    packed = np.frombuffer(b"".join([*heads, _PADDING]), np.uint8)
+    ends = np.fromiter(accumulate(map(len, heads)), np.int64, len(heads))
+    sections = iter(headers.sort_headers(packed, ends, *_rule_table()).tobytes().split(_END))
+    return list(map(Headers, *[sections] * len(Headers.__struct_fields__)))

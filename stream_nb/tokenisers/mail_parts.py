@@ -5,20 +5,24 @@ A parser that builds a tree refuses deep or broken mail, and that would be a way
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, islice
 
 import msgspec
 
 from stream_nb.tokenisers.mail_encodings import from_transfer_encoding
-from stream_nb.tokenisers.mail_headers import MAX_LINES, Headers, read_headers
+from stream_nb.tokenisers.mail_headers import Headers, read_headers
 
-MAX_MAIL_BYTES = 64 * 2**20
+MAX_MAIL_BYTES, MAX_HEAD_BYTES = 64 * 2**20, 8 * 2**20
+MAX_PARTS = 25_000
 # Mails within mails: how deep, and how much of each.
 _MAX_FORWARDS, _MAX_FORWARD_BYTES = 8, 2**20
 _MAX_DELIMITERS = 100_000
 _MAIL_TYPES = (b"message/rfc822", b"message/global")
 _NOTHING = memoryview(b"")
 
+# What a file puts before a mail: a byte-order mark, or an mbox's first line.
+_LEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From [^:\n][^\n]*+\n(?=[\w-]++:))?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIRST_DELIMITER, _DELIMITER = (re.compile(start + rb"--([^\r\n]{1,1000}+)") for start in (b"", b"\n"))
 _BOUNDARY, _CHARSET = (
@@ -34,15 +38,13 @@ class Part(msgspec.Struct, gc=False):
     media_type: bytes
     charset: bytes
     encoded: memoryview
-    # How many more lines of headers may be read after this part's. It also bounds the number of parts.
-    lines_left: int = MAX_LINES
 
     def content(self, most: int) -> bytes:
         """Decode the first `most` bytes."""
         data = bytes(self.encoded[:most])
         if b"\r" in data and not self.charset.startswith(b"utf-16"):
             data = data.replace(b"\r\n", b"\n")
-        return from_transfer_encoding(data, self.headers.transfer_encoding)
+        return from_transfer_encoding(data, self.headers.transfer_encoding.lower())
 
 
 def _parameter(pattern: re.Pattern[bytes], header: bytes) -> bytes:
@@ -50,26 +52,34 @@ def _parameter(pattern: re.Pattern[bytes], header: bytes) -> bytes:
     return (found[1] or found[2] or b"").strip() if found else b""
 
 
-def _read_part(data: memoryview) -> Part:
-    """`data` starts at the first header, or at the line end before it."""
-    blank = _BLANK_LINE.search(data)
-    head_end, body_start = blank.span() if blank else (len(data), len(data))
-    headers = read_headers(bytes(data[:head_end]))
-    media_type = _MEDIA_TYPE.match(headers.content_type)
-    return Part(
-        headers,
-        media_type[1].lower() if media_type else b"text/plain",
-        _parameter(_CHARSET, headers.content_type).lower().strip(b"'"),
-        data[body_start:],
-    )
+def _type_and_charset(content_type: bytes) -> tuple[bytes, bytes]:
+    media_type, charset = _MEDIA_TYPE.match(content_type), _parameter(_CHARSET, content_type)
+    return media_type[1].lower() if media_type else b"text/plain", charset.lower().strip(b"'")
 
 
-def parts(mail: bytes) -> list[Part]:
-    """Return the mail itself, then its parts in order. A part that was cut into others has no content."""
-    found = [_read_part(memoryview(mail)[:MAX_MAIL_BYTES])]
-    if found[0].media_type.startswith((b"multipart/", b"message/")):
-        _open_last(found, _MAX_FORWARDS)
-    return found
+_common_type_and_charset = lru_cache(256)(_type_and_charset)
+
+
+def _read_parts(entities: list[memoryview]) -> Iterator[Part]:
+    """Each starts at its first header, or at the line end before that."""
+    heads, bodies = [], []
+    for data in entities:
+        leader, blank = _LEADER.match(data), _BLANK_LINE.search(data)
+        head_end, body_start = blank.span() if blank else (len(data), len(data))
+        heads.append(data[leader.end() if leader else 0 : min(head_end, MAX_HEAD_BYTES)])
+        bodies.append(data[body_start:])
+    for headers, body in zip(read_headers(heads), bodies, strict=True):
+        read = _common_type_and_charset if len(headers.content_type) < 60 else _type_and_charset
+        yield Part(headers, *read(headers.content_type), body)
+
+
+def parts(mails: list[bytes]) -> Iterator[list[Part]]:
+    """Yield each mail itself, then its parts in order. A part that was cut into others has no content."""
+    for top in _read_parts([memoryview(mail)[:MAX_MAIL_BYTES] for mail in mails]):
+        found = [top]
+        if top.media_type.startswith((b"multipart/", b"message/")):
+            _open_last(found, _MAX_FORWARDS)
+        yield found
 
 
 def _open_last(found: list[Part], forwards: int) -> None:
@@ -77,21 +87,15 @@ def _open_last(found: list[Part], forwards: int) -> None:
     outer = found[-1]
     if outer.media_type.startswith(b"multipart/"):
         for part in _split(outer):
-            if _append(found, part) and part.media_type in _MAIL_TYPES:
-                _open_last(found, forwards)
-            if found[-1].lines_left <= 0:
+            if len(found) >= MAX_PARTS:
                 break
+            found.append(part)
+            if part.media_type in _MAIL_TYPES:
+                _open_last(found, forwards)
     elif outer.media_type in _MAIL_TYPES and forwards:
-        inner, outer.encoded = _read_part(memoryview(outer.content(_MAX_FORWARD_BYTES))), _NOTHING
-        if _append(found, inner):
-            _open_last(found, forwards - 1)
-
-
-def _append(found: list[Part], part: Part) -> bool:
-    """Return whether there is room for more."""
-    part.lines_left = found[-1].lines_left - max(part.headers.lines, 10)
-    found.append(part)
-    return part.lines_left > 0
+        found += _read_parts([memoryview(outer.content(_MAX_FORWARD_BYTES))])
+        outer.encoded = _NOTHING
+        _open_last(found, forwards - 1)
 
 
 def _delimiters(body: memoryview) -> Iterator[tuple[bytes, int, int]]:
@@ -111,7 +115,7 @@ def _split(outer: Part) -> Iterator[Part]:
     start = -1
     for name, line_start, line_end in _delimiters(body):
         if start >= 0 and part is None:
-            part = _read_part(body[start:line_start])
+            (part,) = _read_parts([body[start:line_start]])
             start = line_start - len(part.encoded)
             if part.media_type.startswith(b"multipart/"):
                 boundaries.add(_parameter(_BOUNDARY, part.headers.content_type))

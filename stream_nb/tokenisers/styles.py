@@ -1,15 +1,16 @@
 """The little CSS that decides whether text can be seen. In doubt it can: else a style could hide spam."""
 
 import re
-from collections.abc import Mapping
+import zlib
 from functools import lru_cache
-from typing import NamedTuple
+
+from stream_nb.kernels import markup
 
 # The declarations for each selector of the form `p`, `.name`, `p.name` or `#name`.
 Sheet = dict[str, str]
 
 _MAX_STYLE, _MAX_RULE = 2000, 300
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
+_COMMENT_OR_STRING = re.compile(r"""/\*.*?(?:\*/|\Z)|"[^"\n]*+"|'[^'\n]*+'""", re.S)
 _BRACE = re.compile(r"([{}])")
 _SIMPLE_SELECTOR = re.compile(r"[\w-]*+(?:[.#][\w-]++)?", re.A)
 _LENGTH = re.compile(r"(-?[0-9]*+\.?[0-9]++|-?[0-9]++)([a-z%]*+)")
@@ -31,25 +32,34 @@ _REVEALS = {
     "background-image": "background:other",
 }
 _RELATIVE = ("em", "%", "ex", "ch")
+_KNOWN_ELEMENTS, _KNOWN_BYTES = 2000, 500
 
 
-class Look(NamedTuple):
-    """What an element hands down. A child can undo each of these, as it cannot undo `display: none`."""
+class Styles(dict[bytes, int]):
+    """The style of each element that `markup.scan` describes, worked out when first asked for."""
 
-    readable: bool = True
-    tiny: bool = False
-    invisible: bool = False
-    colour: str = "000000"
-    background: str = "ffffff"
+    def __init__(self, css: str) -> None:
+        self.sheet = _read_sheet(css)
+
+    def __missing__(self, element: bytes) -> int:
+        tag, *items = element.decode(errors="replace").split(chr(markup.NEXT_ITEM))
+        attributes = dict(zip(items[::2], items[1::2], strict=True))
+        style = _style(_declarations(tag.removeprefix("x0"), attributes, self.sheet))
+        if len(self) > _KNOWN_ELEMENTS:
+            self.clear()
+        if len(element) < _KNOWN_BYTES:
+            self[element] = style
+        return style
 
 
-PLAIN = Look()
+# Mail comes in runs from the same templates.
+styles_under = lru_cache(16)(Styles)
 
 
-def read_sheet(css: str) -> Sheet:
+def _read_sheet(css: str) -> Sheet:
     """Rules that need more than one element's name to apply, or sit in `@media`, can only reveal."""
     sheet: Sheet = {}
-    pieces = _BRACE.split(_COMMENT.sub("", css).replace("<!--", "").lower())
+    pieces = _BRACE.split(_COMMENT_OR_STRING.sub("", css).replace("<!--", "").lower())
     depth = 0
     for at in range(1, len(pieces) - 1, 2):
         depth = depth + 1 if pieces[at] == "{" else max(depth - 1, 0)
@@ -67,8 +77,8 @@ def read_sheet(css: str) -> Sheet:
     return sheet
 
 
-def restyled(around: Look, tag: str, attributes: Mapping[str, str | None], sheet: Sheet) -> Look | None:
-    """Return an element's look, or None if nothing in it is shown."""
+def _declarations(tag: str, attributes: dict[str, str], sheet: Sheet) -> str:
+    """All that applies to an element, as CSS. Later declarations win."""
     get, style = attributes.get, ""
     if "hidden" in attributes:
         style = "display:none;"
@@ -85,13 +95,13 @@ def restyled(around: Look, tag: str, attributes: Mapping[str, str | None], sheet
         if name := get("id") or "":
             names.append("#" + name.lower())
         style += ";".join(filter(None, map(sheet.get, names)))[-2 * _MAX_RULE :] + ";"
-    return _apply(around, style[-_MAX_STYLE:] + (get("style") or "")[-_MAX_STYLE:])
+    return style[-_MAX_STYLE:] + get("style", "")[-_MAX_STYLE:]
 
 
 def _properties(style: str) -> dict[str, str]:
     normal: dict[str, str] = {}
     important: dict[str, str] = {}
-    for name, declared in _DECLARATION.findall(_COMMENT.sub("", style).lower()):
+    for name, declared in _DECLARATION.findall(_COMMENT_OR_STRING.sub("", style).lower()):
         value, bang, _ = declared.partition("!")
         (important if bang else normal)[name] = value.strip()
     return normal | important
@@ -104,17 +114,22 @@ def _at_most(value: str, most: float) -> bool:
     return length is not None and float(length[1]) * scale <= most
 
 
-def _colour(value: str) -> str:
+def _colour(value: str) -> int:
+    value = {"white": "fff", "black": "000"}.get(value, value)
     if digits := _HEX.fullmatch(value):
-        return digits[1] if len(digits[1]) == 6 else "".join(2 * digit for digit in digits[1])
+        six = digits[1] if len(digits[1]) == 6 else "".join(2 * digit for digit in digits[1])
+        return markup.BLACK + int(six, 16)
     if channels := _RGB.fullmatch(value):
-        return "".join(f"{int(channel):02x}" for channel in channels.groups())
-    return {"white": "ffffff", "black": "000000"}.get(value, value)
+        return markup.BLACK + int.from_bytes(min(int(channel), 255) for channel in channels.groups())
+    if value == "transparent":
+        return markup.TRANSPARENT
+    return markup.BLACK + 2**24 + zlib.crc32(value.encode()) % 2**24
 
 
 @lru_cache(2048)
-def _apply(around: Look, style: str) -> Look | None:
-    get = _properties(style).get
+def _style(declarations: str) -> int:
+    """What CSS changes in a look. A child can undo all of it but `GONE`."""
+    get, style = _properties(declarations).get, 0
     sizes = (get(name, "") for name in ("height", "max-height", "width", "max-width"))
     offsets = (get(name, "") for name in ("left", "top"))
     if (
@@ -123,17 +138,15 @@ def _apply(around: Look, style: str) -> Look | None:
         or (get("overflow") == "hidden" and any(_at_most(size, 1) for size in sizes))
         or (get("position") in ("absolute", "fixed") and any(_at_most(offset, -999) for offset in offsets))
     ):
-        return None
-    _, tiny, invisible, colour, background = around
+        return markup.GONE
     if size := get("font-size") or get("font", "").partition("/")[0].partition(" ")[0]:
         inherited = size == "inherit" or (size.endswith(_RELATIVE) and not size.endswith("rem"))
-        tiny = _at_most(size, 1) or (tiny and inherited)
+        style |= markup.TINY if _at_most(size, 1) else 0 if inherited else markup.SIZED
     if visibility := get("visibility"):
-        invisible = visibility in ("hidden", "collapse")
+        style |= markup.INVISIBLE if visibility in ("hidden", "collapse") else markup.VISIBLE
     if (value := get("color", "inherit")) != "inherit":
-        colour = _colour(value)
+        style |= _colour(value) << markup.COLOUR
     value = get("background-image") or get("background-color") or get("background", "none")
     if value not in ("none", "transparent", "inherit"):
-        background = _colour(value)
-    readable = not (tiny or invisible or colour in (background, "transparent"))
-    return Look(readable, tiny, invisible, colour, background)
+        style |= _colour(value) << markup.BACKGROUND
+    return style
