@@ -1,12 +1,7 @@
-import os
-import shutil
-import uuid
 
-import fsspec
 import numpy as np
 import pytest
 
-from devtools.s3 import ACCESS_KEY, SECRET_KEY, running_s3
 from stream_nb.state import Header, ModelState, Position, Progress
 
 
@@ -18,45 +13,3 @@ def state_at():
         return ModelState(header, {"keys": np.arange(4, dtype=np.uint64), "weights": np.ones((2, 2))})
 
     return build
-
-
-@pytest.fixture(scope="module")
-def s3_endpoint(tmp_path_factory):
-    weed = shutil.which("weed")
-    if weed is None:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the S3 tests need SeaweedFS's `weed` on PATH (conda-forge has it as seaweedfs)")
-    with running_s3(weed, tmp_path_factory.mktemp("s3")) as endpoint:
-        yield endpoint
-
-
-@pytest.fixture
-def s3(s3_endpoint, monkeypatch):
-    """A client. Neither it nor the code under test can see the developer's account or any other host."""
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    environment = {
-        "AWS_ACCESS_KEY_ID": ACCESS_KEY,
-        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
-        "AWS_ENDPOINT_URL": s3_endpoint,
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "AWS_MAX_ATTEMPTS": "1",
-        "no_proxy": "*",
-    }
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setitem(fsspec.config.conf, "s3", {})
-    monkeypatch.setitem(fsspec.config.conf, "s3a", {})
-    client = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
-    client.clear_instance_cache()
-    return client
-
-
-@pytest.fixture
-def bucket(s3):
-    url = f"s3://{uuid.uuid4().hex}"
-    s3.mkdir(url)
-    return url
