@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from consumers.bad_records import BadRecords
 from consumers.counters import Counters
 from consumers.events.decoding import InputDecoder, InputEvent
@@ -49,11 +51,16 @@ class Scorer:
             [record.source for record in kept],
             [event.fields for event in events] if self._settings.carry else None,
         )
-        outcomes: list[tuple[Label | None, str]] = [(each.label, each.status) for each in predictions]
-        tally = Counter(outcomes)
+        # A batch has few outcomes, so each is counted and routed once, by its first prediction.
+        outcomes, routes = 2 * verdicts.best + verdicts.sure, {}
+        tally: Counter[tuple[Label | None, str]] = Counter()
+        distinct = np.unique(outcomes, return_index=True, return_counts=True)
+        for outcome, first, count in np.transpose(distinct).tolist():
+            label, status = predictions[first].label, predictions[first].status
+            tally[label, status] += count
+            routes[outcome] = self._route(label, status)
         values, keys = encode_lines(predictions).split(b"\n"), [record.key for record in kept]
-        routes = {outcome: self._route(*outcome) for outcome in tally}
-        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes)))
+        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist())))
         if self.source.commit(outgoing, letters):
             self._counters.predictions = self._counters.predictions + tally
             self._bad.written(rejections)
