@@ -30,6 +30,7 @@ class Learner:
         self, source: LabelSource, model: "StreamNB", settings: ServiceSettings, counters: Counters
     ) -> None:
         self.source, self._counters = source, counters
+        self._has_markers = bool(settings.bootstrap)
         self._decoder = PostedLabelDecoder(settings)
         self._bad = BadRecords("labels", settings, counters)
         self._accuracy = AccuracyWatch(counters)
@@ -59,13 +60,14 @@ class Learner:
     def step(self, timeout: float) -> bool:
         """Learn one batch, waiting up to `timeout` seconds for it. Return whether there was one."""
         records = self.source.poll(timeout)
-        if not records:
+        before, positions = self.model.progress, self.source.positions()
+        # Transaction markers and accepted gaps move positions too. Left unsaved, they would pass for a loss.
+        if not records and not (self._has_markers and positions != before.positions):
             self._silence.check()
             return False
-        before, positions = self.model.progress, self.source.positions()
         wanted, skipped = pass_over(before.skipped, records, positions)
         events, kept, rejections = self._decoder.decode(wanted)
-        on_kafka = isinstance(records[0].source, TopicSource)
+        on_kafka = not records or isinstance(records[0].source, TopicSource)
         # A file's offsets start again when it is rotated, so its labels are numbered instead.
         places = [
             (source.partition, source.offset)
