@@ -4,6 +4,7 @@
 the writer, let a new one settle the old transaction, and read on from the group's committed offsets.
 """
 
+import gc
 import logging
 import time
 from collections.abc import Mapping, Sequence
@@ -64,6 +65,7 @@ class KafkaInput:
         self._ends: dict[Partition, int] = {}
         self._goal: dict[Partition, int] = {}
         self._survey_due = 0.0
+        self._warm = False
 
     def open(self) -> None:
         options = self._cluster.options
@@ -99,6 +101,11 @@ class KafkaInput:
         except TransportError as error:
             raise TransportError(f"cannot commit answers to {', '.join(letters)}: {error}") from None
         self._committed |= moved
+        if predictions and not self._warm:
+            # Everything is loaded by now. kafka-python's objects start a full collection every other batch,
+            # and walking numba's objects each time would take a sixth of the worker's time.
+            gc.freeze()
+            self._warm = True
         return True
 
     def caught_up(self) -> bool:
@@ -112,6 +119,7 @@ class KafkaInput:
         return False
 
     def close(self) -> None:
+        gc.unfreeze()
         self._drop_writer()
         if self._reader:
             self._reader.close()
