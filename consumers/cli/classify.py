@@ -3,14 +3,13 @@
 import logging
 import shutil
 import sys
-from collections import deque
 from collections.abc import Iterator
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from consumers.cli.models import load_model
+from consumers.cli.overlapping import overlapped
 from consumers.cli.reading import Config, Files, Model, reader_flags, reading
 from consumers.cli.terminal import fitted, harmless, preview
 from stream_nb.readers.options import ReadOptions
@@ -48,25 +47,11 @@ def classify(files: Files, model: Model, options: ReadOptions, config: Config = 
     with reading(
         files, options, labels="ignored", kind=settings.kind, settings=settings, bar=not terminal
     ) as batches:
-        scored = _scored(classifier, batches)
+        scored = overlapped(lambda batch: classifier.verdicts(batch.texts), batches, _SCORING_THREADS)
         if terminal:
             _write_table(scored, classifier)
         else:
             _write_json(scored, classifier.version)
-
-
-def _scored(classifier: "StreamNB", batches: Iterator["Batch"]) -> _Scored:
-    """The kernels release the GIL, so batches are scored while others are read and written."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    pending: deque[tuple[Batch, Future[Verdicts]]] = deque()
-    with ThreadPoolExecutor(_SCORING_THREADS) as pool:
-        for batch in chain(batches, [None]):
-            if batch:
-                pending.append((batch, pool.submit(classifier.verdicts, batch.texts)))
-            while len(pending) > (_SCORING_THREADS if batch else 0):
-                oldest, verdicts = pending.popleft()
-                yield oldest, verdicts.result()
 
 
 def _write_json(scored: _Scored, version: str) -> None:

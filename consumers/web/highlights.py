@@ -10,20 +10,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
+from stream_nb.excerpts import TELLING_FIELDS, fields_of
 from stream_nb.kernels.words import END_MARK, RICH
-from stream_nb.messages import written_out
 from stream_nb.results import Evidence
 from stream_nb.settings import Message, Settings
-from stream_nb.tokenisers.kinds import tokeniser_for
-from stream_nb.tokenisers.text import FIELD, TextTokeniser
+from stream_nb.tokenisers.text import TextTokeniser
 
 # The tokeniser's words, in folded text: a run of letters, or a run of punctuation.
 _WORD = re.compile(r"[\w\x80-\U0010ffff]+|[!-/:-@\[-^`{-~]+")
 _FIELD_TOKEN = re.compile(r"(?:(\w+):)?(.+)")
 _SHAPES = str.maketrans("123456789", "0" * 9)
 _SHOWN_CHARACTERS = 20_000
-_EXCERPT_CHARACTERS = 1500
-_ALWAYS_SHOWN = ("", "from", "subject")
 
 
 class Passage(msgspec.Struct, omit_defaults=True):
@@ -33,12 +30,6 @@ class Passage(msgspec.Struct, omit_defaults=True):
     weight: float = 0
 
 
-def excerpt(message: Message, settings: Settings) -> str:
-    parts = [(name, text) for name, text in _fields(message, settings) if name in _ALWAYS_SHOWN]
-    text = "\n".join(f"{name}: {text}" if name else text for name, text in parts)
-    return text if len(text) <= _EXCERPT_CHARACTERS else f"{text[:_EXCERPT_CHARACTERS]}…"
-
-
 def passages(message: Message, settings: Settings, evidence: Sequence[Evidence]) -> list[Passage]:
     """Joined, they are the start of the message. Of a mail: its decoded text, and the headers that count."""
     weights: dict[str, dict[str, float]] = defaultdict(dict)
@@ -46,26 +37,15 @@ def passages(message: Message, settings: Settings, evidence: Sequence[Evidence])
         if token := _FIELD_TOKEN.fullmatch(each.token):
             weights[token[1] or ""][token[2]] = each.weight
     shown: list[Passage] = []
-    for name, text in _fields(message, settings):
+    for name, text in fields_of(message, settings, _SHOWN_CHARACTERS):
         marked = list(_marked(text[:_SHOWN_CHARACTERS], weights[name]))
         if len(text) > _SHOWN_CHARACTERS:
             marked.append(Passage("…"))
         if not name:
             shown += marked
-        elif name in _ALWAYS_SHOWN or any(passage.weight for passage in marked):
+        elif name in TELLING_FIELDS or any(passage.weight for passage in marked):
             shown += [Passage(f"{name}: "), *marked, Passage("\n")]
     return shown
-
-
-def _fields(message: Message, settings: Settings) -> list[tuple[str, str]]:
-    """Return names and texts. The body has no name."""
-    message = written_out(message)
-    data = message.encode() if isinstance(message, str) else message
-    if settings.kind != "mail":
-        return [("", data[: 4 * _SHOWN_CHARACTERS + 1].decode(errors="replace"))]
-    (rewritten,) = tokeniser_for(settings).rewrite([data])
-    parts = [part.decode(errors="replace").partition(" ") for part in rewritten.split(FIELD)[1:]]
-    return [(name, re.sub(r"\s*\n\s*\n\s*", "\n\n", text.strip())) for name, _, text in parts]
 
 
 def _marked(text: str, weights: Mapping[str, float]) -> Iterator[Passage]:

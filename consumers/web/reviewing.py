@@ -5,12 +5,12 @@ from starlette.exceptions import HTTPException
 
 from consumers.service import Service
 from consumers.web.bodies import Body
-from consumers.web.highlights import excerpt
 from consumers.web.labelling import Labeller, Written, label_event, read_request
 from consumers.web.peeking import Peeker
 from consumers.web.rarely import Rarely
 from consumers.web.review import ReviewQueue
 from consumers.web.scoring import live_model
+from stream_nb.excerpts import excerpt
 
 _RESCORE_SECONDS = 2
 
@@ -41,7 +41,7 @@ class Reviewer:
                 "key": candidate.key,
                 "id": candidate.event.id,
                 "source": candidate.source,
-                "excerpt": excerpt(candidate.event.text, model.settings),
+                "excerpt": excerpt(candidate.event.text, model.settings, characters=1500),
                 "random": at_random,
                 "label": prediction.label,
                 "status": prediction.status,

@@ -21,7 +21,7 @@ def test_a_label_is_learned_only_after_its_message_and_the_delay(delay):
 def test_outcomes_are_what_the_model_would_have_answered():
     twin = StreamNB()
     for outcome in predict_then_learn(StreamNB(), STREAM):
-        text, label, _ = outcome.example
+        text, label, *_ = outcome.example
         answer = dict(zip(outcome.labels, outcome.probabilities, strict=True))
         assert answer == pytest.approx(twin.predict_proba_one(text))
         assert outcome.status == twin.classify([text])[0].status
@@ -49,9 +49,10 @@ def test_the_worst_mistakes_are_kept_with_the_explanation_of_their_time():
     assert learned(model) == len(STREAM)
 
 
-def test_a_mail_is_quoted_without_its_routing():
-    model, worst = StreamNB(), []
+def test_a_mail_is_quoted_decoded_and_without_its_routing():
+    model, worst = StreamNB(kind="mail"), []
     model.partial_fit([one.text for one in STREAM], [one.label for one in STREAM])
-    mail = b"Received: by relay\r\n" * 100 + b"Subject: a\r\n prize\r\nX-Y: z\r\n\r\nwin a free prize"
+    head = b"Subject: a\r\n =?utf-8?q?prize?=\r\nX-Y: z\r\nContent-Type: text/html\r\n"
+    mail = b"Received: by relay\r\n" * 100 + head + b"\r\n<p>win a <b>free</b> prize"
     keep_if_worst(worst, next(predict_only(model, [Example(mail, "other")])), model)
-    assert worst[0].excerpt == "Subject: a\n prize\n\nwin a free prize"
+    assert worst[0].excerpt == "subject: a prize\nwin a free prize"
