@@ -1,4 +1,4 @@
-"""From a parsed page, as its parser writes it out again, to its text. The rules are part of the snapshot format.
+"""From a page, as its parser writes it out again, to its text. The rules are part of the snapshot format.
 
 In that form names are in lower case, every element is closed, and every value is in double quotes.
 """
@@ -28,7 +28,8 @@ _NAMES = {
     _BLOCK: "address article aside blockquote br button caption center dd details div dl dt fieldset"
     " figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr img legend li main marquee nav ol option p"
     " plaintext pre section select summary table td textarea th tr ul xmp",
-    _VOID: "area base basefont bgsound br col embed frame hr img input keygen link meta param source track wbr",
+    _VOID: "area base basefont bgsound br col embed frame hr img input keygen link meta param source"
+    " track wbr",
     _UNSEEN: "iframe noembed noframes script style template title",
     _RAW: "iframe noembed noframes plaintext script style template title xmp",
     _COLOURED: "a x0a",
@@ -107,7 +108,7 @@ def scan(padded: Bytes, has_sheet: bool) -> tuple[Bytes, Bytes, Bytes, Integers]
         np.empty(length, np.uint8),
         np.empty(length, np.uint8),
     )
-    places, has_style = np.empty(length, np.int64), np.empty(length, np.bool_)
+    places, has_style = np.empty(length // 2, np.int64), np.empty(length, np.bool_)
     page, text_at, address_at, styled_at = pointer(padded), pointer(text), pointer(addresses), pointer(styled)
     at = size = address_size = styled_size = placed = depth = 0
     while page[at]:

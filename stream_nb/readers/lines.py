@@ -32,7 +32,7 @@ def read_log(source: Source) -> Iterator[Batch]:
         events: list[str] = []
         starts: list[int] = []
         # One search shows that most blocks hold no trace, which spares a call for each of their lines.
-        plain = len(lines) > 2 and not _MAY_CONTINUE.search("\n" + block)
+        plain = len(lines) > 2 and not (_MAY_CONTINUE.search(block) or _MAY_CONTINUE.match("\n" + lines[0]))
         for offset, line in enumerate(lines[:1] if plain else lines):
             if event and len(event) < MAX_EVENT_LINES and continues(event[-1].encode(), line.encode()):
                 event.append(line)

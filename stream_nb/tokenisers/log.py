@@ -24,11 +24,11 @@ _ROLES = {
     " duration latency elapsed time user job task",
     # Nor is a number before one of these.
     masking.COUNTED: "more common rows records items files lines times entries messages requests events",
-    masking.DATE: "jan feb mar apr may jun jul aug sep sept oct nov dec january february march april june july"
-    " august september october november december mon tue wed thu fri sat sun monday tuesday wednesday"
-    " thursday friday saturday sunday",
-    masking.UNIT: "ns us µs ms s sec secs second seconds millis millisecond m min minute minutes h b byte bytes"
-    " kb mb gb kib mib gib",
+    masking.DATE: "jan feb mar apr may jun jul aug sep sept oct nov dec january february march april june"
+    " july august september october november december mon tue wed thu fri sat sun monday tuesday"
+    " wednesday thursday friday saturday sunday",
+    masking.UNIT: "ns us µs ms s sec secs second seconds millis millisecond m min minute minutes h b byte"
+    " bytes kb mb gb kib mib gib",
     masking.ZONE: "z am pm utc gmt cet cest bst est edt cst cdt mst mdt pst pdt ist jst",
     masking.STATUS: "101 200 201 202 204 206 301 302 303 304 307 308 400 401 402 403 404 405 406 407 408 409"
     " 410 411 412 413 414 415 416 422 423 425 426 428 429 431 444 451 499 500 501 502 503 504 505 507",

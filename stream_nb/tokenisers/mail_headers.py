@@ -65,7 +65,7 @@ class Headers(msgspec.Struct, gc=False):
     def marked_fields(self, charset: bytes) -> bytes:
         """The fields as UTF-8, each with its mark."""
         fields = self.fields
-        if fields.isascii() and b"\x1b" not in fields and b"?=" not in fields:
+        if fields.isascii() and b"\x1b" not in fields and not (b"?" in fields and b"?=" in fields):
             return fields.replace(_START, b" " + FIELD)
         return (b" " + FIELD).join([header_to_utf8(one, charset) for one in fields.split(_START)])
 

@@ -46,6 +46,23 @@ def test_a_stack_trace_joins_the_line_before_it_wherever_blocks_end(read, write,
     assert batch.lines == [2, 3, 15, 16, 22, 23, 24, 25, 26, 27]
 
 
+@pytest.mark.parametrize(
+    "trace",
+    [
+        "panic: boom\n\ngoroutine 1 [running]:\nmain.(*Cart).pay(0x0, {0x1})\n\t/a/cart.go:12 +0x1d\n"
+        "main.main()\n\t/a/main.go:7\ncreated by main.start in goroutine 1\n\t/a/main.go:3 +0x25",
+        "fail: payment\nSystem.IO.IOException: closed\n   at Shop.Cart.Pay() in Cart.cs:line 12",
+        "TypeError: no card\n    at pay (/a/cart.js:12:3)\n    at main (/a/main.js:7:1)",
+        "PHP Fatal error: no card\nStack trace:\n#0 /a/cart.php(12): pay()\n#1 {main}\n  thrown in /a",
+        "thread 'main' panicked\nstack backtrace:\n   0: shop::pay\n             at ./cart.rs:12:5",
+    ],
+    ids=["Go", ".NET", "Node.js", "PHP", "Rust"],
+)
+def test_other_languages_traces_are_one_event(read, write, trace):
+    events = ["INFO start()", trace, "INFO next()", "main.main()"]
+    assert read(write("a.log", "\n".join(events)), labels="ignored").texts == events
+
+
 def test_the_model_s_kind_says_whether_lines_are_a_log(read, write):
     path = write("out.txt", JAVA)
     assert read(path, labels="ignored", kind="log").texts == [JAVA]

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from stream_nb.tokenisers.html import read_html
 
@@ -24,8 +26,11 @@ def words(page):
         'buy <font color="#FFF">meeting</font> now',
         '<body bgcolor=navy text=white>buy <i style="color:navy">meeting</i> now',
         'buy <i style="color:rgb(255, 255, 255)">meeting</i> now',
-        "<style>p, .x {display:none} #y{font-size:0}</style>buy <i class='w x'>a</i><i id=y>b</i><p>c</p> now",
-        "b<!-- meeting -->uy now",
+        "<style>p,.x{display:none}#y{font-size:0}</style>buy <i class='w x'>a</i><i id=y>b</i><p>c</p> now",
+        "b<!-- > meeting -->uy now",
+        "b<i style='font-size:0'>mee ting</i>uy<font color=white>meeting</font>now",
+        "buy<p style='font-size:0'>meeting</p>now",
+        "<script>a</b>meeting</script>buy <img hidden>now<i title='>meeting'>",
         "b<span style='display:none'>meeting</span>uy now",
         "<title>meeting</title><script>notes()</script>buy <template>agenda</template>now",
     ],
@@ -40,6 +45,10 @@ def test_hidden_words_are_not_read(page):
         "b<b>u</b>&#121;<br>now",
         "<table><tr><td>buy<td>now",
         "<p>buy</p>now",
+        "<templates>buy&nbsp;now",
+        "<xmp>buy</xmp><plaintext>now",
+        "<table hidden>buy now<tr><td>meeting",
+        """<p style="font-family:'a;display:none;'">buy now""",
         '<div style="font-size:0"><p style="font-size:14px">buy <font size=3>now',
         '<div style="font-size:0.9em;opacity:0.5;line-height:0;border:none">buy now',
         '<div style="visibility:hidden"><p style="visibility:visible">buy now',
@@ -72,3 +81,17 @@ def test_visible_words_are_read(page):
 )
 def test_filler_does_not_push_the_words_out(filler):
     assert words(f"<i hidden>meeting</i>buy {filler} now") == ["buy", "now"]
+
+
+def test_escaped_characters_are_read_as_themselves():
+    page = b"<a href='http://a.test/?b&amp;c'>&lt;&amp;lt;&gt; &quot;&euro;<img src=d.png>"
+    text, addresses = read_html(page)
+    assert (text.decode().split(), addresses.split()) == (["<&lt;>", '"€'], [b"http://a.test/?b&c", b"d.png"])
+
+
+TAGS = "<svg>|<title>|</title>|<style>|</style>|<template>|</template>|<p hidden>|</p>|<br>|<a |<!--|-->"
+
+
+@given(st.lists(st.sampled_from([*TAGS.split("|"), *'<>&="\0\1é', "style", "a{color:red}"]), max_size=30))
+def test_no_markup_hides_what_came_before_it(pieces):
+    assert words("buy " + "".join(pieces))[0] == "buy"

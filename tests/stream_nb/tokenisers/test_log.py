@@ -125,10 +125,10 @@ def test_what_names_an_event_is_kept(line, token):
         "level=error msg='диск full'",
         "level|error|msg|диск full",
         "level,error,msg,диск full",
-        "level\terror\tmsg\tдиск full",
+        "level\terror\tmsg\t" + "диск full",
         json.dumps({"level": "error", "msg": "диск\nfull"}),
         json.dumps({"level": "\x1b[31merror\x1b[0m", "msg": "диск\x1efull"}),
-        "level \x1b[1;38;5;196mERROR\x1b[0m msg \x1b[Kдиск fu\x1b[mll",
+        "level \x1b[1;38;5;196mERROR\x1b[0m msg диск \x1b[Kfu\x1b[mll",
         "level #033[31merror#033[0m msg диск full",
     ],
 )

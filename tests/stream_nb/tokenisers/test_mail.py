@@ -201,6 +201,11 @@ def test_disguises_written_as_entities_are_undone(word):
         b"X-Forefront-Antispam-Report: SFV:SPM",
         b"X-MS-Exchange-Organization-SCL: 9",
         b"X-Virus-Scanned: amavisd",
+        b"X-Hammie-Disposition: Yes",
+        b"X-Text-Classification: spam",
+        b"X-Proofpoint-Spam-Details: rule=spam",
+        b"X-Barracuda-Spam-Flag : YES",
+        b"X-Stream-NB-Label: spam",
         b"X-Gmail-Labels: Spam",
         b"X-Mozilla-Status: 0001",
         b"Status: RO",
@@ -287,9 +292,8 @@ def test_an_encoded_subject_reads_as_a_plain_one(subject):
 
 PIECES = st.binary(max_size=8) | st.sampled_from(
     [
-        *b"\n|\n\n|\r\n|--b\n|--b--\n|Subject: |To: |=?utf-7?q?|=?utf-16?b?|?=|=FF|/w==|\x1e|://|<a href=".split(
-            b"|"
-        ),
+        *b"\n|\n\n|\r\n|\r| |--b\n|--b--\n|Subject: |To: |Received:|;".split(b"|"),
+        *b"=?utf-7?q?|=?utf-16?b?|?=|=FF|/w==|\x1e|://|<a href=".split(b"|"),
         *(b"Content-Type: " + kind for kind in (b"text/html\n", b"message/rfc822\n", b"a/b; name=")),
         *(
             b"Content-Type: text/plain; charset=%b\n" % name
