@@ -3,7 +3,7 @@
 A field has two views, its value and its logarithm, since latencies and sizes are Gaussian only in the
 second. At each refit the curves are read from the running sums, and a logistic regression on a sample, each
 message left out of its own class, gives a slope to every view and to the tokens. So a useless field, or one
-that repeats the text, adds no confidence, and an outlier moves no curve before the slopes have seen it.
+that repeats the text, adds little confidence, and an outlier moves no curve before the slopes have seen it.
 """
 
 from collections.abc import Callable, Mapping
@@ -24,6 +24,9 @@ _LOG_SCALE = 1e3
 # No real tail is Gaussian, so one view lowers a class's log odds by this much at most.
 _MOST_EVIDENCE = 8.0
 _RIDGE = 2.0
+# Each sampled message also counts this much with no words. Otherwise words that have always sufficed would
+# leave the numbers no slope, and a message of new words no evidence.
+_WORDLESS = 0.03
 # Rows times classes times views that one fit may take.
 _MOST_TERMS = 1 << 21
 
@@ -90,7 +93,7 @@ class CalibratedGaussians(Gaussians):
         chosen = np.flatnonzero(mass[own[:, 1]])
         if len(taking) < 2 or not len(chosen):
             return
-        chosen = chosen[:: len(chosen) * self._read[0].size // _MOST_TERMS + 1]
+        chosen = chosen[:: 2 * len(chosen) * self._read[0].size // _MOST_TERMS + 1]
         bounds = np.concatenate([[0], np.cumsum(own[:, 0])])
         scores = weigh(sample["numbers.keys"], bounds, own)[0][chosen]
 
@@ -106,6 +109,8 @@ class CalibratedGaussians(Gaussians):
         weights *= weight.max(axis=1)[truth] / np.bincount(truth, weights)[truth]
         weights *= len(truth) / max(weights.sum(), 1e-30)
         evidence = np.concatenate([scores[:, taking, None], _bounded(logs)[:, taking]], axis=2)
+        evidence = np.concatenate([evidence, evidence * (np.arange(evidence.shape[2]) > 0)])
+        truth, weights = np.tile(truth, 2), np.concatenate([weights, weights * _WORDLESS])
         fitted = _fit(evidence, np.searchsorted(taking, truth), weights, np.log(mass[taking]))
         self._slopes, self._shifts[taking] = np.split(fitted, [len(self._slopes)])
 

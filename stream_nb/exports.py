@@ -25,9 +25,10 @@ def export_counts(counts: TokenCounts, path: str | os.PathLike[str]) -> None:
     """Replace the file `path` in one step with `model.token_counts()`, in the format of its extension."""
     target = Path(path)
     check_export(path)
-    named = np.flatnonzero([name is not None for name in counts.names])
+    named = np.flatnonzero(np.fromiter((name is not None for name in counts.names), np.bool_))
     rows = named[np.argsort(-counts.counts.sum(axis=1)[named], kind="stable")]
-    names = list(map(counts.names.__getitem__, rows.tolist()))
+    # A loop in Python, unlike one in C, lets a service's scoring thread have the GIL.
+    names = [counts.names[row] for row in rows]
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".stream-nb-unfinished-", dir=target.parent) as folder:

@@ -10,6 +10,9 @@ from stream_nb.kernels.cells import DAMPED_ONE, ONE
 from stream_nb.settings import Label
 from stream_nb.tokenisers.tokens import readable
 
+# Decoding holds the GIL, so other threads get their turn between pieces.
+_NAMES_AT_ONCE = 1 << 13
+
 
 class TokenCounts(NamedTuple):
     """Row `i` of `counts`, a scipy sparse array, is the token with the hash `keys[i]`. Keys are sorted.
@@ -28,7 +31,14 @@ def token_counts(counts: Counts, labels: list[Label], order: Integers, rare: boo
     table = counts.table
     named, spelling = table.current_names()
     keys = np.sort(table.read_all()[0] if rare else named)
-    names = dict(zip(named.tolist(), readable(spelling), strict=True))
+    names = np.full(len(keys), None, object)
+    ends, rows = (
+        np.flatnonzero(np.frombuffer(spelling, np.uint8) == ord("\n")) + 1,
+        np.searchsorted(keys, named),
+    )
+    for first in range(0, len(named), _NAMES_AT_ONCE):
+        part = slice(first, first + _NAMES_AT_ONCE)
+        names[rows[part]] = readable(spelling[ends[first - 1] if first else 0 : ends[part][-1]])
     unit = (DAMPED_ONE if counts.calibrated else ONE) * counts.growth()
     matrix = table.read(keys).matrix(len(table.classes))[:, order] / unit
-    return TokenCounts(keys, list(map(names.get, keys.tolist())), labels, matrix.sorted_indices())
+    return TokenCounts(keys, names.tolist(), labels, matrix.sorted_indices())

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from consumers.cli.event_details import event_details
 from consumers.cli.reading import reading
 from stream_nb.errors import InputError
 from stream_nb.evaluation import Example, Outcome, Scorecard, predict_only, predict_then_learn
@@ -46,7 +47,8 @@ class EvaluationRun:
     def against(self, training: Sequence[str], test: Sequence[str]) -> str:
         learned = 0
         for examples in self._read(training) if training else ():
-            self._model.partial_fit([one.text for one in examples], [one.label for one in examples])
+            texts, labels, _, timestamps = zip(*examples, strict=True)
+            self._model.partial_fit(texts, labels, timestamps=timestamps)
             learned += len(examples)
         for examples in self._read(test):
             if missing := self._model.missing():
@@ -78,8 +80,10 @@ class EvaluationRun:
         ) as batches:
             for batch in batches:
                 self._kind, empty = self._kind or batch.kind, False
+                details = event_details(batch) if self._known.half_life else {}
+                times = details.get("timestamps", [None] * len(batch))
                 yield [
-                    Example(text, self._spellings.get(label, str(label)), batch.place(index))
+                    Example(text, self._spellings.get(label, str(label)), batch.place(index), times[index])
                     for index, (text, label) in enumerate(zip(batch.texts, batch.labels, strict=True))
                 ]
         if empty:

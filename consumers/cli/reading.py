@@ -80,7 +80,8 @@ def reading(
     """Yield the batches of `read_batches`, with a progress bar if standard error is a terminal."""
     from stream_nb.readers.files import read_batches
 
-    options = options._replace(attributes=AttributeNames(settings.categorical, settings.numeric))
+    attributes = AttributeNames(settings.categorical, settings.numeric)
+    options = options._replace(attributes=attributes, timed=settings.half_life is not None)
     if not (bar and sys.stderr.isatty()):
         with closing(read_batches(files, options, labels=labels, kind=kind)) as batches:
             yield batches

@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
-import msgspec
 from typer import Option
 
 from consumers.cli.reading import Categorical, Config, Files, Model, Numeric, reader_flags, reading
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SHOWN_CLASSES = 20
-_DETAILS = ("timestamp", "automatic")
 
 
 @reader_flags
@@ -73,37 +71,17 @@ def train(
 
 
 def _learn(classifier: "StreamNB", batch: "Batch", settings: "ServiceSettings") -> int:
+    from consumers.cli.event_details import event_details
+
     if settings.allowed_labels and (unknown := set(batch.labels) - {None, *settings.allowed_labels}):
         index = min(map(batch.labels.index, unknown))
         raise InputError(f"{batch.place(index)}: the label {batch.labels[index]!r} is not in allowed_labels")
-    detailed = any(extras and not extras.keys().isdisjoint(_DETAILS) for extras in batch.extras)
-    details = _event_details(batch) if detailed else {}
+    details = event_details(batch)
     try:
         classifier.partial_fit(batch.texts, batch.labels, ids=batch.ids, **details)
     except InputError as error:
         raise InputError(f"{batch.place(0)} or after: {error}. Nothing was saved") from None
     return len(batch)
-
-
-def _event_details(batch: "Batch") -> dict[str, list[Any]]:
-    """Let a file of label events settle its conflicts as the service would."""
-    from consumers.events.decoding import LabelDecoder
-    from consumers.settings import ServiceSettings
-    from consumers.transport import FileSource, Record
-
-    records = []
-    for index, extras in enumerate(batch.extras):
-        details = {name: (extras or {}).get(name) for name in _DETAILS}
-        records.append(
-            Record(msgspec.json.encode(details | {"text": "", "label": "-"}), FileSource("", index))
-        )
-    events, _, rejections = LabelDecoder(ServiceSettings()).decode(records)
-    if rejections:
-        raise InputError(f"{batch.place(rejections[0].record.source.offset)}: {rejections[0].reason}")
-    return {
-        "timestamps": [event.timestamp for event in events],
-        "automatic": [bool(event.automatic) for event in events],
-    }
 
 
 def _examples(header: "Header") -> Counter[Any]:

@@ -18,6 +18,8 @@ class Example(NamedTuple):
     text: Message
     label: Label
     place: str = ""
+    # For a model that ages. None is the time at which it is learned.
+    timestamp: float | None = None
 
 
 class Outcome(NamedTuple):
@@ -63,4 +65,4 @@ def predict_then_learn(
             waiting.append((number + delay, example))
         if waiting and waiting[0][0] == number:
             _, due = waiting.popleft()
-            model.partial_fit([due.text], [due.label])
+            model.partial_fit([due.text], [due.label], timestamps=[due.timestamp])

@@ -22,7 +22,7 @@ class Batch:
     files: list[str] = field(default_factory=list)
     # Where each message starts in its file, counted from 1.
     lines: list[int] = field(default_factory=list)
-    # The other fields of a JSON record, if it has any, or the cells of a row's attributes.
+    # The other fields of a JSON record, if it has any, or a row's attributes and timestamp.
     extras: list[dict[str, Any] | None] = field(default_factory=list)
 
     def __len__(self) -> int:

@@ -22,3 +22,5 @@ class ReadOptions(NamedTuple):
     skip_bad_rows: bool = False
     # The model's. A row that has any becomes a mapping, and needs no text.
     attributes: AttributeNames = AttributeNames()
+    # Whether a table's `timestamp` column is wanted. Only a model that ages need understand its form.
+    timed: bool = False

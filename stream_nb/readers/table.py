@@ -61,6 +61,7 @@ def _rows(source: Source, dialect: Dialect) -> Iterator[Row]:
     label = _label_column(source, columns)
     _announce_guesses(source, columns, label)
     width, texts = columns.width, columns.texts
+    time = find_name(columns.header or [], ["timestamp"]) if source.options.timed else None
     needed = max(*texts, *columns.attributes.values(), label or 0) + 1
     for line, cells in read_records(source.lines(), dialect, source.reject):
         if line < columns.start:
@@ -90,6 +91,8 @@ def _rows(source: Source, dialect: Dialect) -> Iterator[Row]:
             except InputError as error:
                 source.reject(line, error)
                 continue
+        if time is not None and time < len(cells) and cells[time].strip():
+            row.extras = (row.extras or {}) | {"timestamp": cells[time].strip()}
         yield row
 
 

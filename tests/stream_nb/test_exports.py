@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import re
 
@@ -78,3 +79,11 @@ def test_telling_tokens_are_frequent_and_one_sided(model):
     }
     assert telling_tokens(StreamNB()) == {}
     assert telling_tokens(StreamNB().partial_fit(["a"] * 5, ["only"] * 5)) == {"only": []}
+
+
+def test_names_stay_with_their_counts_in_a_large_vocabulary():
+    words = ["".join(letters) for letters in itertools.product("abcdefghij", repeat=4)]
+    model = StreamNB(scoring="multinomial").fit(words * 5, [word[0] for word in words] * 5)
+    _, names, labels, counts = model.token_counts()
+    found = dict(zip(names, counts.argmax(axis=1).tolist(), strict=True))
+    assert [labels[found[word]] for word in words] == [word[0] for word in words]

@@ -1,3 +1,4 @@
+import json
 import threading
 from pathlib import Path
 
@@ -162,3 +163,19 @@ def test_a_number_may_be_set_as_a_string(desk, monkeypatch):
     for written in "0.8", '"0.8"':
         monkeypatch.setenv("STREAM_NB_THRESHOLD", written)
         assert check_settings(load_settings().classifier).threshold == 0.8
+
+
+def test_train_and_evaluate_age_by_a_tables_timestamps(desk, monkeypatch):
+    rows = ["offer,spam,2020-01-01"] * 64 + ["offer,ham,2020-01-11", "x,post,2020-01-11"] * 8
+    Path("a.csv").write_text("\n".join(["text,label,timestamp", *rows]))
+    Path("b.csv").write_text("text,label,timestamp\noffer,ham,last week\n")
+    desk.command("train b.csv --model ageless")
+    monkeypatch.setenv("STREAM_NB_HALF_LIFE", "2d")
+    desk.command("train a.csv --model model")
+    assert desk.counts()["spam"] == pytest.approx(2, rel=1e-3)
+    assert "b.csv, line 2: the timestamp" in desk.command("train b.csv --model model", status=1)
+    Path("b.csv").write_text("text,label\noffer,ham\n")
+    monkeypatch.setenv("STREAM_NB_SCORING", "multinomial")
+    for half_life, accuracy in ("2d", 1), ("200d", 0):
+        monkeypatch.setenv("STREAM_NB_HALF_LIFE", half_life)
+        assert json.loads(desk.command("evaluate a.csv --test b.csv --json"))["accuracy"] == accuracy

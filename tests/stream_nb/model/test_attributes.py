@@ -96,6 +96,13 @@ def test_a_missing_or_absurd_number_is_left_out(scoring, nothing, sums_of):
     assert sums_of(first.partial_fit([given], ["ok"])) == sums_of(second.partial_fit([absent], ["ok"]))
 
 
+def test_a_number_decides_where_words_that_always_sufficed_are_new():
+    messages = [{"text": ("done", "timeout")[n % 2], "latency": 20 + n + 900 * (n % 2)} for n in range(200)]
+    model = StreamNB(numeric=["latency"]).fit(messages, ["ok", "slow"] * 100)
+    asked = [{"text": "unheard", "latency": 100}, {"latency": 1000}]
+    assert model.predict_proba(asked).diagonal().min() > 0.85
+
+
 def test_an_outlier_and_a_constant_do_no_harm():
     (messages, labels), (unseen, truth) = logs(3000), logs(3000, seed=1)
     clean = log_loss(truth, StreamNB(**FIELDS).fit(messages, labels).predict_proba(unseen))
