@@ -15,8 +15,9 @@ from consumers.routing import publish
 from consumers.settings import ServiceSettings
 from consumers.transport import Outgoing
 from consumers.web import serving
+from stream_nb.settings import Message
 
-_Examples = Sequence[tuple[str | bytes, str | None]]
+_Examples = Sequence[tuple[Message, str | None]]
 
 _TICKS_A_SECOND = 4
 # The messages after the last label are left for the visitor to label.

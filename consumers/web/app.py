@@ -17,6 +17,7 @@ from consumers.web.endpoints import Endpoints
 from consumers.web.label_writer import LabelWriter
 from consumers.web.metrics import Metrics
 from consumers.web.replies import refuse
+from stream_nb.errors import InputError
 
 _Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -79,6 +80,9 @@ def _timed(path: str, endpoint: _Endpoint, metrics: Metrics) -> _Endpoint:
         except HTTPException as error:
             code = error.status_code
             raise
+        except InputError as error:
+            code = 422
+            raise HTTPException(code, str(error)) from None
         finally:
             metrics.request_seconds.labels(path, code).observe(time.perf_counter() - started)
 

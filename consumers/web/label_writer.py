@@ -3,18 +3,16 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
 
 from starlette.exceptions import HTTPException
 
 from consumers.files.appending import is_stream
+from consumers.kafka.cluster import Cluster
+from consumers.kafka.outbox import Outbox, size_of
 from consumers.routing import publish
 from consumers.settings import ServiceSettings
 from consumers.transport import Outgoing, TransportError
 from consumers.web.replies import unavailable
-
-if TYPE_CHECKING:
-    from consumers.kafka.outbox import Outbox
 
 
 class LabelWriter:
@@ -46,10 +44,7 @@ class LabelWriter:
         except TransportError as error:
             raise unavailable(f"the write was not confirmed: {error}") from None
 
-    def _connect(self, name: str) -> "Outbox":
-        from consumers.kafka.cluster import Cluster
-        from consumers.kafka.outbox import Outbox
-
+    def _connect(self, name: str) -> Outbox:
         self._open.close()
         cluster = self._open.enter_context(closing(Cluster(self._settings)))
         cluster.require(name)
@@ -62,7 +57,7 @@ class LabelWriter:
 
 def _check_sizes(events: Sequence[Outgoing], limit: int, setting: str) -> None:
     for event in events:
-        if (size := len(event.value) + len(event.key or b"")) > limit:
+        if (size := size_of(event)) > limit:
             raise HTTPException(
                 413, f"a label and its message have {size} bytes, and {setting} allows {limit}"
             )

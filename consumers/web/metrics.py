@@ -6,7 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import INF
@@ -34,6 +40,7 @@ class Metrics(Collector):
         self._registry, self._lock = CollectorRegistry(), threading.Lock()
         self._names: dict[Label | None, str] = {None: ""}
         self._answered: Outcomes = Counter()
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry.register(self)
         ProcessCollector(PREFIX, registry=self._registry)
         self._batch_seconds = self._histogram("batch_seconds", "Decoding, scoring and committing one batch.")

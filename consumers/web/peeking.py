@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from consumers.events.decoding import InputDecoder
+from consumers.kafka.cluster import Cluster, partitions_of
 from consumers.settings import ServiceSettings
 from consumers.transport import TransportError
 from consumers.web.review import MAX_MESSAGES, ReviewQueue
@@ -42,8 +43,6 @@ class Peeker:
                 self._due = time.monotonic() + _PAUSE_SECONDS
 
     def _read(self, model: "StreamNB") -> None:
-        from consumers.kafka.cluster import Cluster, partitions_of
-
         decoder = InputDecoder(self._settings)
         with closing(Cluster(self._settings)) as cluster:
             spans = cluster.spans(

@@ -45,6 +45,10 @@ export function offerLabels({ model, allowed_labels: allowed, labels: stream }) 
 }
 
 export async function refreshReview() {
+  if (!busy) await fetchQueue();
+}
+
+async function fetchQueue() {
   const number = ++latest;
   const { messages, waiting } = await ask(`review?limit=${FETCHED}`);
   // An answer that was overtaken may list a message that has since been labelled.
@@ -87,7 +91,7 @@ async function act(action) {
   latest++;
   const [result, failed] = await action().then((text) => [text, false], ({ message }) => [sentence(message), true]);
   // If this fails, the next poll reports it and fetches the message.
-  await refreshReview().catch(() => {});
+  await fetchQueue().catch(() => {});
   showResult(result, failed);
   byId("review-undo").disabled = !answered.length;
   busy = false;

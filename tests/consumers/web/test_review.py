@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from consumers.events.decoding import InputEvent
+from consumers.web import review
+from consumers.web.highlights import passages
+from consumers.web.rarely import Rarely
+from consumers.web.review import ReviewQueue
+from stream_nb import StreamNB
+from stream_nb.results import Evidence, Verdicts
+
+
+def offer(queue, texts, leads):
+    """`leads` are how far each message's best label is ahead of the other."""
+    best = (1 + np.array(leads, float)) / 2
+    verdicts = Verdicts(
+        True, ["a", "b"], np.column_stack([best, 1 - best]), best.astype(int) * 0, best > 0.95
+    )
+    queue.offer([InputEvent(text) for text in texts], None, verdicts)
+
+
+def test_the_least_certain_come_first_and_every_fifth_is_random():
+    queue = ReviewQueue(seed=0)
+    offer(queue, map(str, range(500)), np.linspace(0, 1, 500))
+    picks = []
+    for _ in range(10):
+        ((candidate, at_random),) = queue.first(1)
+        queue.answer(candidate)
+        picks.append((int(candidate.event.text), at_random))
+    assert [at_random for _, at_random in picks] == [False, False, False, False, True] * 2
+    assert [number for number, at_random in picks if not at_random] == list(range(8))
+    assert max(number for number, _ in picks) > 50
+
+
+def test_a_copy_is_held_once_and_an_answered_message_does_not_return():
+    queue = ReviewQueue()
+    offer(queue, ["same", "same"], [0, 0])
+    assert len(queue) == 1
+    queue.answer(queue.first(1)[0][0])
+    offer(queue, ["same"], [0])
+    assert len(queue) == 0
+
+
+@pytest.mark.parametrize("size", [10, 100_000])
+def test_the_queue_is_bounded_and_keeps_what_is_doubtful_or_on_show(size):
+    queue = ReviewQueue(seed=0)
+    offer(queue, ["on show"], [1])
+    queue.pin([shown := queue.first(1)[0][0]])
+    for number in range(1500):
+        offer(queue, [str(number).ljust(size)], [0 if number == 1300 else 0.9])
+        assert len(queue) <= min(review.MAX_MESSAGES, review.MAX_BYTES // size + 1)
+    assert queue.first(1)[0][0].event.text.strip() == "1300"
+    assert queue.find(shown.key) is shown
+
+
+def test_what_the_model_learns_reorders_the_queue():
+    queue = ReviewQueue()
+    offer(queue, ["prize", "unheard"], [0, 1])
+    queue.rescore(StreamNB().partial_fit(["prize", "lunch"] * 10, ["spam", "ham"] * 10))
+    assert queue.first(1)[0][0].event.text == "unheard"
+
+
+@given(st.text(), st.sampled_from(["text", "log"]))
+@example("½ ﬁne é\u200b 👍🏽 免费领取 İstanbul ｆｒｅｅ pаypal e\u0301 \x00\x01", "text")  # noqa: RUF001
+def test_passages_join_to_the_message(text, kind):
+    model = StreamNB(kind=kind)
+    evidence = [Evidence(token, 1.0) for token in [*model.tokens(text), "other"]]
+    assert "".join(each.text for each in passages(text, model.settings, evidence)) == text
+
+
+def test_a_costly_answer_is_kept_for_longer_unless_it_was_slow_only_once():
+    now, costs = [0.0], [10.0, 1.0]
+
+    def compute():
+        now[0] += costs.pop(0)
+        return now[0]
+
+    rarely = Rarely(compute, None, 2, lambda: now[0])
+    assert rarely.get() == rarely.get() == 10
+    now[0] += 2
+    assert rarely.get() == 13
+    now[0] += 199
+    assert rarely.get() == 13
