@@ -6,7 +6,10 @@ from importlib import import_module
 from benchmarks.corpora import VARIABLE
 
 # Each is a module whose `run(quick)` prints its tables.
-NAMES = ["accuracy", "speed", "commands", "scaling", "memory", "drift", "kafka", "kafka-memory"]
+NAMES = [
+    *("accuracy", "speed", "commands", "scaling", "memory", "drift"),
+    *("kafka", "kafka-memory", "http", "review"),
+]
 
 
 def main() -> None:
