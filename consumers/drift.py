@@ -7,6 +7,9 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
 
 from consumers.counters import Counters
 from stream_nb.messages import written_out
@@ -26,14 +29,24 @@ _HOUR, _DAY = 3600, 86_400
 # Five times a night's pause outlasts a weekend. So does the limit used until a whole day has been seen.
 _PAUSES, _FIRST_LIMIT, _REMEMBERED_DAYS = 5, 4 * _DAY, 30
 
+# From the hash of a text and its label to (label, predicted), oldest first.
+Outcomes = dict[int, tuple[Label, Label]]
+
+
+class Heard(NamedTuple):
+    """What a `SilenceWatch` knows."""
+
+    started_at: float
+    heard_at: float
+    pauses: dict[int, float]
+
 
 class AccuracyWatch:
     """Keeps the last `WINDOW` outcomes, and publishes them in `counters.recent`."""
 
     def __init__(self, counters: Counters, clock: Callable[[], float] = time.monotonic) -> None:
         self._counters, self._clock = counters, clock
-        # From the hash of a text and its label to (label, predicted), oldest first.
-        self._outcomes: dict[int, tuple[Label, Label]] = {}
+        self._outcomes: Outcomes = {}
         self._right: deque[bool] = deque(maxlen=WINDOW)
         self._allowance, self._allowed_at = float(_BURST), clock()
 
@@ -47,16 +60,21 @@ class AccuracyWatch:
 
     def add(self, text: Message, label: Label, predicted: Label) -> None:
         """A text that is already in the window under this label is a repeat, even with no id."""
-        if (key := hash((written_out(text), label))) not in self._outcomes:
+        whole = written_out(text)
+        data = whole.encode(errors="surrogatepass") if isinstance(whole, str) else whole
+        if (key := xxh3_64_intdigest(data, xxh3_64_intdigest(ascii(label).encode()))) not in self._outcomes:
             self._outcomes[key] = label, predicted
             self._right.append(label == predicted)
             if len(self._outcomes) > WINDOW:
                 del self._outcomes[next(iter(self._outcomes))]
 
-    def clear(self) -> None:
-        """Start again, for another model."""
-        self._outcomes.clear()
-        self._right.clear()
+    def notes(self) -> Outcomes:
+        return self._outcomes.copy()
+
+    def resume(self, outcomes: Outcomes) -> None:
+        """Go on from `notes`, or with none start again."""
+        self._outcomes = outcomes
+        self._right = deque((label == predicted for label, predicted in outcomes.values()), WINDOW)
         self.publish()
 
     def publish(self) -> None:
@@ -92,16 +110,28 @@ class SilenceWatch:
     """Sets `counters.recent.labels_stopped` after `limit` seconds or, with None, an unusually long pause."""
 
     def __init__(
-        self, counters: Counters, limit: float | None, clock: Callable[[], float] = time.monotonic
+        self, counters: Counters, limit: float | None, clock: Callable[[], float] = time.time
     ) -> None:
         self._counters, self._limit, self._clock = counters, limit, clock
         self._started_at = self._heard_at = clock()
         # The longest pause that ended on each recent day with labels.
-        self._pauses: dict[float, float] = {}
+        self._pauses: dict[int, float] = {}
+        self._resumed = False
+
+    def notes(self) -> Heard:
+        return Heard(self._started_at, self._heard_at, self._pauses.copy())
+
+    def resume(self, heard: Heard) -> None:
+        self._started_at, self._heard_at, self._pauses = heard
+        self._resumed = True
 
     def heard(self) -> None:
         now = self._clock()
-        self._pauses[now // _DAY] = max(self._pauses.get(now // _DAY, 0), now - self._heard_at)
+        day, pause = int(now // _DAY), now - self._heard_at
+        if self._resumed:
+            # The first pause after a restart may be the worker's own: it counts as time not watched.
+            self._started_at, pause, self._resumed = self._started_at + pause, 0, False
+        self._pauses[day] = max(self._pauses.get(day, 0), pause)
         if len(self._pauses) > _REMEMBERED_DAYS:
             del self._pauses[min(self._pauses)]
         self._heard_at = now

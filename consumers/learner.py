@@ -14,10 +14,11 @@ from consumers.events.posted_labels import PostedLabelDecoder
 from consumers.settings import ServiceSettings
 from consumers.skipping import pass_over
 from consumers.transport import Ending, LabelSource, Record, TopicSource
+from consumers.watch_notes import WatchNotes, resume_watches
 from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
 from stream_nb.settings import Label
-from stream_nb.state import Position, Progress
+from stream_nb.state import ModelState, Position, Progress
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB
@@ -43,7 +44,7 @@ class Learner:
         """Learn into `model` from now on, from its own positions."""
         self.source.seek(model.progress.positions)
         self.model = model
-        self._accuracy.clear()
+        self._accuracy.resume({})
         # A model trained in Python may call a class "Spam" or 1, where events fold to "spam" and "1".
         self._classes: dict[Label | None, Label] = {}
         classes = model.classes_.tolist()
@@ -51,6 +52,13 @@ class Learner:
             with suppress(InputError):
                 if (folded := fold_label(label)) not in classes:
                     self._classes[folded] = label
+
+    def resume(self, state: ModelState) -> None:
+        """Go on watching where the worker that wrote this snapshot left off."""
+        resume_watches(state, self._accuracy, self._silence)
+
+    def notes(self) -> WatchNotes:
+        return WatchNotes(self.model.progress.generation, self._accuracy.notes(), self._silence.notes())
 
     @property
     def ended(self) -> bool:
@@ -63,7 +71,8 @@ class Learner:
         before, positions = self.model.progress, self.source.positions()
         # Transaction markers and accepted gaps move positions too. Left unsaved, they would pass for a loss.
         if not records and not (self._has_markers and positions != before.positions):
-            self._silence.check()
+            if self.source.caught_up():
+                self._silence.check()
             return False
         wanted, skipped = pass_over(before.skipped, records, positions)
         events, kept, rejections = self._decoder.decode(wanted)

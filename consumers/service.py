@@ -124,7 +124,10 @@ class Service:
             self._scorer = Scorer(transport.input, self.settings, self.counters)
         if transport.labels:
             self._learner = Learner(transport.labels, model, self.settings, self.counters)
-            self._writer = SnapshotWriter(self._folder, model.progress, self.settings, self.counters)
+            if state is not None:
+                self._learner.resume(state)
+            notes = self._learner.notes
+            self._writer = SnapshotWriter(self._folder, model.progress, notes, self.settings, self.counters)
         elif state is not None:
             self.model = model
 

@@ -2,12 +2,15 @@
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING
 
 from consumers.copying import Copier
 from consumers.counters import Counters
 from consumers.settings import ServiceSettings
+from consumers.watch_notes import WatchNotes
 from stream_nb.errors import StreamNBError
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.state import ModelState, Progress
@@ -29,10 +32,15 @@ class SnapshotWriter:
     """Writes when enough seconds or labels have passed. A failure is logged and tried again."""
 
     def __init__(
-        self, folder: SnapshotFolder, saved: Progress, settings: ServiceSettings, counters: Counters
+        self,
+        folder: SnapshotFolder,
+        saved: Progress,
+        notes: Callable[[], WatchNotes],
+        settings: ServiceSettings,
+        counters: Counters,
     ) -> None:
         self._folder, self._settings, self._counters = folder, settings, counters
-        self.saved = saved
+        self.saved, self._notes = saved, notes
         self.copier = Copier("snapshot-writer")
         self._started_at, self._labels = time.monotonic(), 0
         self._failing = False
@@ -49,20 +57,20 @@ class SnapshotWriter:
             due = waited >= settings.snapshot_seconds or learned >= settings.snapshot_labels
         if due and self._unsaved(model):
             self._started_at, self._labels = time.monotonic(), self._counters.labels
-            self.copier.start(model.state, self._write)
+            self.copier.start(model.state, partial(self._write, self._notes()))
 
     def close(self, model: "StreamNB | None") -> None:
         """Finish any write, then save what is new in `model`. Raises `SnapshotError` if that fails."""
         self.copier.close()
         self._collect()
         if model is not None and self._unsaved(model):
-            self._write(model.state())
+            self._write(self._notes(), model.state())
 
     def _unsaved(self, model: "StreamNB") -> bool:
         return _rank(model.progress) > _rank(self.saved)
 
-    def _write(self, state: ModelState) -> None:
-        written = self._folder.write(state)
+    def _write(self, notes: WatchNotes, state: ModelState) -> None:
+        written = self._folder.write(notes.added_to(state))
         self.saved = max(self.saved, state.header.progress, key=_rank)
         self._failing = False
         self._counters.snapshots += 1

@@ -8,6 +8,7 @@ import msgspec
 from typer import Option
 
 from consumers.cli.snapshot import show
+from stream_nb.messages import text_of
 from stream_nb.settings import Message
 
 _STREAM = Path(__file__).with_name("demo.model-written.tsv")
@@ -77,7 +78,7 @@ def demo(
         if http:
             from consumers.cli.demo_flow import serve_flowing
 
-            serve_flowing([(event.text, event.label) for event in events], Path(folder), http)
+            serve_flowing([(text_of(event.text), event.label) for event in events], Path(folder), http)
             return
         streams = _Streams(Path(folder))
         _show_learning(streams, events)

@@ -63,3 +63,22 @@ def test_silence_is_judged_by_the_usual_pauses_or_the_setting():
     assert first_alarm(lambda t: t <= 2 * DAY) == 2 * DAY + HOUR + 600
     assert first_alarm(lambda t: False) == 4 * DAY + 600
     assert first_alarm(lambda t: False, limit=1000) == 1200
+
+
+def test_silence_counts_across_a_restart_and_downtime_is_no_usual_pause():
+    counters, now = Counters(), [0]
+
+    def restarted(old):
+        new = SilenceWatch(counters, None, lambda: now[0])
+        new.resume(old.notes())
+        return new
+
+    watch = SilenceWatch(counters, None, lambda: now[0])
+    for now[0] in range(0, 2 * DAY, 60):
+        watch.heard()
+    now[0] += DAY
+    (watch := restarted(watch)).heard()
+    for minutes, stopped in (59, False), (2, True):
+        now[0] += 60 * minutes
+        (watch := restarted(watch)).check()
+        assert counters.recent.labels_stopped == stopped

@@ -10,7 +10,7 @@ from consumers.settings import ServiceSettings
 from stream_nb import StreamNB
 from stream_nb.errors import SettingsError, SnapshotError
 from stream_nb.settings import check_settings
-from stream_nb.snapshots import load_state
+from stream_nb.snapshots import SnapshotFolder, load_state
 
 DAY = 86_400
 
@@ -64,13 +64,22 @@ def test_only_new_messages_count_towards_recent_accuracy(desk):
         return {"id": id, "text": f"{text} {word(id)}", "label": label} | more
 
     desk.add("labels", label(1, desk.spam, "spam"), label(2, desk.ham, "ham"))
-    desk.run()
+    before = desk.run().counters.recent.confusion
     desk.add("labels", label(1, desk.spam, "spam"), label(1, desk.spam, "ham"))
     desk.add("labels", label(2, desk.ham, None, retract=True))
     desk.add("labels", *[label(3, desk.ham, "ham") | {"id": None}] * 3, *[label(4, desk.spam, "ham")] * 3)
     recent = desk.run().counters.recent
-    assert (recent.messages, recent.accuracy) == (2, 0.5)
-    assert recent.confusion == {("ham", "ham"): 1, ("ham", "spam"): 1}
+    assert recent.confusion - before == {("ham", "ham"): 1, ("ham", "spam"): 1}
+    assert recent.accuracy == 1 - 1 / recent.messages
+
+
+def test_the_watches_survive_a_restart_and_not_a_new_generation(desk):
+    desk.add("labels", *({"text": f"{desk.ham} {word(n)}", "label": "ham"} for n in range(30)))
+    recent = desk.run().counters.recent
+    assert recent.messages > 30
+    assert desk.run().counters.recent == recent
+    desk.command(f"snapshot restore {SnapshotFolder('model').entries()[0].name} --model model")
+    assert desk.run().counters.recent.messages == 0
 
 
 def test_only_the_end_of_a_backlog_is_scored(desk):
