@@ -10,20 +10,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import ours, peers
-from benchmarks.corpora import Corpus, load
+from benchmarks.corpora import VARIABLE, Corpus, load
 from benchmarks.tables import print_table, rate_cells, seconds_cells
 from benchmarks.timing import best_of, seconds
 
 _COMMAND = Path(sys.executable).with_name("stream-nb")
+# A folder for each label, by bogofilter's flag for that label.
+_MAILBOXES = {"-n": "mailboxes/ham/all.mbox", "-s": "mailboxes/spam/all.mbox"}
 
 
 def _stream_nb(folder: Path, *arguments: object, **environment: str) -> None:
+    # Any STREAM_NB_ variable makes a command load the settings' libraries.
+    inherited = {name: value for name, value in os.environ.items() if name != VARIABLE}
     with (folder / "output").open("wb") as output:
         command = [str(_COMMAND), *map(str, arguments)]
         result = subprocess.run(
             command,
             cwd=folder,
-            env=os.environ | environment,
+            env=inherited | environment,
             stdout=output,
             stderr=subprocess.PIPE,
             check=False,
@@ -38,7 +42,9 @@ def _expect_answers(output: bytes, messages: int) -> None:
 
 
 def _write_mailboxes(corpus: Corpus, folder: Path) -> None:
-    with (folder / "ham.mbox").open("wb") as ham, (folder / "spam.mbox").open("wb") as spam:
+    for name in _MAILBOXES.values():
+        (folder / name).parent.mkdir(parents=True)
+    with (folder / _MAILBOXES["-n"]).open("wb") as ham, (folder / _MAILBOXES["-s"]).open("wb") as spam:
         for number, (text, label) in enumerate(zip(corpus.strings(), corpus.labels, strict=True)):
             mail = re.sub(r"(?m)^From ", ">From ", re.sub(r"\AFrom .*\n", "", text))
             # The number keeps a copy from passing for a message that was already learned.
@@ -52,26 +58,23 @@ def _mail_rows(folder: Path, messages: int, rounds: int) -> Iterator[list[str]]:
 
     def train() -> float:
         shutil.rmtree(folder / "mail", ignore_errors=True)
-        return sum(
-            seconds(_stream_nb, folder, "train", f"{label}.mbox", "--label", label, "--model", "mail")
-            for label in ("ham", "spam")
-        )
+        return seconds(_stream_nb, folder, "train", "mailboxes", "--model", "mail")
 
     def train_bogofilter() -> float:
         shutil.rmtree(words, ignore_errors=True)
         words.mkdir()
         return sum(
             seconds(peers.run_bogofilter, words, "-M", flag, "-I", folder / name)
-            for flag, name in (("-n", "ham.mbox"), ("-s", "spam.mbox"))
+            for flag, name in _MAILBOXES.items()
         )
 
     def classify() -> float:
-        took = seconds(_stream_nb, folder, "classify", "ham.mbox", "spam.mbox", "--model", "mail")
+        took = seconds(_stream_nb, folder, "classify", "mailboxes", "--model", "mail")
         _expect_answers((folder / "output").read_bytes(), messages)
         return took
 
     def classify_bogofilter() -> None:
-        outputs = [peers.run_bogofilter(words, "-M", "-T", "-I", path) for path in folder.glob("*.mbox")]
+        outputs = [peers.run_bogofilter(words, "-M", "-T", "-I", path) for path in folder.rglob("*.mbox")]
         _expect_answers(b"".join(outputs), messages)
 
     for command, trials in {
@@ -131,6 +134,7 @@ def run(quick: bool) -> None:
             "Speed of the commands",
             f"Messages a second over whole processes, free to use every core, the best of {rounds} "
             "interleaved rounds. The mail is the SpamAssassin corpus, repeated, in one mbox for each label. "
+            "stream-nb reads both in one run, and bogofilter each in its own. "
             "The log is BGL, repeated. Predictions are written to a file.",
             ["command", "beside", "ours", "theirs", "ratio", "target"],
             rate_rows(Path(folder)),

@@ -2,11 +2,13 @@
 
 import logging
 from collections import Counter
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from consumers.cli.overlapping import overlapped
 from consumers.cli.reading import Categorical, Config, Files, Model, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
 from stream_nb.errors import InputError
@@ -63,14 +65,15 @@ def train(
             if first.kind == "mail" != classifier.settings.kind:
                 log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
             named = with_ids(chain([first], batches), known)
-            read = sum(_learn(classifier, batch, settings) for batch in named)
+            learned = overlapped(partial(_learn, classifier, settings), named, threads=1)
+            read = sum(len(batch) for batch, _ in learned)
         state = classifier.state()
         snapshot = write(state)
     _summarise(classifier, read, before, _examples(state.header))
     print(f"Saved {harmless(str(snapshot))}")
 
 
-def _learn(classifier: "StreamNB", batch: "Batch", settings: "ServiceSettings") -> int:
+def _learn(classifier: "StreamNB", settings: "ServiceSettings", batch: "Batch") -> None:
     from consumers.cli.event_details import event_details
 
     if settings.allowed_labels and (unknown := set(batch.labels) - {None, *settings.allowed_labels}):
@@ -81,7 +84,6 @@ def _learn(classifier: "StreamNB", batch: "Batch", settings: "ServiceSettings") 
         classifier.partial_fit(batch.texts, batch.labels, ids=batch.ids, **details)
     except InputError as error:
         raise InputError(f"{batch.place(0)} or after: {error}. Nothing was saved") from None
-    return len(batch)
 
 
 def _examples(header: "Header") -> Counter[Any]:

@@ -4,6 +4,8 @@ import codecs
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from stream_nb.errors import InputError
 from stream_nb.readers.batch import Batch
 from stream_nb.readers.rows import Row, gather
@@ -66,22 +68,37 @@ def _split(source: Source) -> Iterator[Row]:
     if first is None:
         raise InputError(f"{source.name} is not an mbox: it does not start with a 'From ' line")
     line = source.stream.read(first.end()).count(b"\n")
-    pending = bytearray()
-    while block := source.stream.read(HEAD_BYTES):
-        searched, start = max(0, len(pending) - _ENVELOPE_BYTES), 0
-        pending += block
-        while envelope := _NEXT_ENVELOPE.search(pending, max(searched, start)):
-            yield Row(line, _unescaped(bytes(pending[start : envelope.start()])))
-            line += pending.count(b"\n", start, envelope.end())
-            start = envelope.end()
+    pending, scanned, scanned_line = bytearray(), 0, line + 1
+    while True:
+        pending += (block := source.stream.read(HEAD_BYTES))
+        # An envelope among the last bytes may not be whole until the next block is there.
+        start, end = 0, max(scanned, len(pending) - _ENVELOPE_BYTES) if block else len(pending)
+        lines, candidates = _possible_envelopes(pending, scanned, end)
+        for number, at in candidates:
+            if at >= start and (envelope := _NEXT_ENVELOPE.match(pending, at)):
+                yield Row(line, _unescaped(bytes(pending[start:at])))
+                line, start = scanned_line + number + 1, envelope.end()
         del pending[:start]
+        # An envelope that reaches past the scanned bytes has its line end there.
+        scanned, scanned_line = max(end - start, 0), scanned_line + lines + (start > end)
         if len(pending) > MAX_MESSAGE_BYTES:
             raise InputError(f"{source.name}, line {line}: {TOO_LARGE}")
-    yield Row(line, _unescaped(bytes(pending)))
+        if not block:
+            yield Row(line, _unescaped(bytes(pending)))
+            return
+
+
+def _possible_envelopes(text: bytearray, start: int, end: int) -> tuple[int, Iterator[tuple[int, int]]]:
+    """Count the line ends in a stretch. Give the number and place of each that `From ` may follow."""
+    data = np.frombuffer(text, np.uint8)
+    ends = start + np.flatnonzero(data[start:end] == ord("\n"))
+    first, fifth = (data.take(ends + offset, mode="clip") for offset in (1, 5))
+    numbers = np.flatnonzero((first == ord("F")) & (fifth == ord(" ")))
+    return len(ends), zip(numbers.tolist(), ends[numbers].tolist(), strict=True)
 
 
 def _unescaped(mail: bytes) -> bytes:
-    return _as_sent(_ESCAPED_FROM.sub(rb"\n\1", mail) if b">From " in mail else mail)
+    return _as_sent(_ESCAPED_FROM.sub(rb"\n\1", mail) if b">From" in mail else mail)
 
 
 def _as_sent(mail: bytes) -> bytes:

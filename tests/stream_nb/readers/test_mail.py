@@ -44,3 +44,10 @@ def test_a_mail_is_known_by_its_headers_or_by_the_model(read, write):
 def test_a_file_that_is_no_mbox_is_refused(read, write):
     with pytest.raises(InputError, match="is not an mbox"):
         read(write("a.mbox", "hello\n"), label="ham")
+
+
+def test_a_block_may_end_anywhere_in_an_mbox(read, write, monkeypatch):
+    path = write("a.mbox", (b"From a@example.com Sat Jan  2 10:00:00 2027\n" + MAILS[0] + b"\n") * 200)
+    monkeypatch.setattr("stream_nb.readers.mail.HEAD_BYTES", 7)
+    batch = read(path, label="ham")
+    assert (batch.texts, batch.lines) == ([MAILS[0]] * 200, list(range(1, 8 * 200, 8)))
