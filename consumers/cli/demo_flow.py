@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 import random
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from consumers.events.decoding import encode_event
 from consumers.logs import start_logging
 from consumers.routing import publish
+from consumers.service import Service
 from consumers.settings import ServiceSettings
 from consumers.transport import Outgoing
 from consumers.web import serving
@@ -44,7 +44,7 @@ def serve_flowing(examples: _Examples, folder: Path, http: str) -> None:
     start_logging()
     with serving(settings) as served, ThreadPoolExecutor(1, "demo-stream") as thread:
         stop = served.service.stop
-        feeding = thread.submit(_feed, examples, settings, stop)
+        feeding = thread.submit(_feed, examples, served.service)
         feeding.add_done_callback(lambda _: stop.set())
         try:
             served.service.run()
@@ -53,13 +53,14 @@ def serve_flowing(examples: _Examples, folder: Path, http: str) -> None:
         feeding.result()
 
 
-def _feed(examples: _Examples, settings: ServiceSettings, stop: threading.Event) -> None:
+def _feed(examples: _Examples, service: Service) -> None:
     """Each second: one new label, and input whose rate and share of spam rise and fall."""
     chance, numbers, bad = random.Random(0), itertools.count(1), itertools.cycle(_BAD_RECORDS)
-    for tick in itertools.count():
-        if stop.wait(1 / _TICKS_A_SECOND):
-            return
-        seconds = tick / _TICKS_A_SECOND
+    settings, ticks = service.settings, itertools.count()
+    while not service.stop.wait(1 / _TICKS_A_SECOND):
+        if not service.ready:
+            continue
+        seconds = next(ticks) / _TICKS_A_SECOND
         spam = 0.35 + 0.2 * math.sin(seconds / 13)
         weights = [spam if label == "spam" else 1 - spam for _, label in examples]
         drawn = chance.choices(examples, weights, k=round(chance.gauss(25 + 8 * math.sin(seconds / 8), 2)))

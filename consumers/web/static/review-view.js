@@ -1,14 +1,14 @@
 // How the review queue looks. review.js decides what it shows.
 
 import { byId, element, empty, fill, quiet } from "./dom.js";
-import { baseName, percent, whole } from "./format.js";
+import { baseName, finePercent, whole } from "./format.js";
 import { chip, hue } from "./labels.js";
 
 const BUTTONS = 9;
 const NEXT_SHOWN = 3;
-const LONG_CHARACTERS = 300;
 
-const guess = ({ label, probability }) => (label === null ? ["no prediction yet"] : [chip(label), ` ${percent(probability)}`]);
+const guess = ({ label, probability }) =>
+  label === null ? ["no prediction yet"] : [chip(label), ` ${finePercent(probability)}`];
 
 function origin({ id, source }) {
   if (id !== null) return `id ${id}`;
@@ -20,13 +20,14 @@ function origin({ id, source }) {
 export function showQueue([current, ...next], waiting) {
   byId("review-count").textContent = waiting ? `${whole(waiting)} waiting, least certain first` : "";
   fill(byId("review-message"), ...(current ? message(current) : [empty("Nothing to review. New messages appear here.")]));
+  const shown = byId("review-message").firstElementChild;
+  if (shown.scrollHeight > shown.clientHeight) byId("review").classList.add("long");
   const rows = next.slice(0, NEXT_SHOWN).map((each) =>
     element("li", {}, element("bdi.cut", {}, each.excerpt), quiet(...guess(each))));
   fill(byId("review-next"), ...(rows.length ? [element("h3", {}, "Also waiting"), element("ol.list", {}, ...rows)] : []));
 }
 
 function message(current) {
-  if (current.excerpt.length > LONG_CHARACTERS) byId("review").classList.add("long");
   const why = current.random ? "random check" : current.label === null ? "unlabelled" : "least certain";
   return [
     element("p.message", { tabindex: 0 }, current.excerpt),
