@@ -5,7 +5,7 @@ from itertools import repeat
 
 from fast_mail_parser import ParseError, parse_email_tree
 
-from stream_nb.tokenisers.html import read_html
+from stream_nb.tokenisers.html import MAX_TAGS, read_html
 from stream_nb.tokenisers.mail_encodings import header_to_utf8, to_utf8
 from stream_nb.tokenisers.mail_headers import field
 from stream_nb.tokenisers.mail_parts import Part, parts
@@ -15,6 +15,8 @@ from stream_nb.tokenisers.text import TextTokeniser
 MAX_SUBJECT_BYTES = 4096
 MAX_BODY_BYTES = 32 * 1024
 MAX_LINK_HOSTS = MAX_PARTS_NAMED = 100
+# In any more HTML parts, tags only separate words.
+MAX_PAGES = 10
 # Of all the text parts together, before they are decoded.
 MAX_ENCODED_BYTES = 2**20
 
@@ -63,7 +65,8 @@ def _read_text(part: Part, most: int, links: list[bytes]) -> bytes:
     if part.media_type != b"text/html" and not _LOOKS_LIKE_HTML.match(data):
         return to_utf8(data, part.charset)
     meta = None if part.charset else _META_CHARSET.search(data, 0, 2048)
-    text, addresses = read_html(to_utf8(data, meta[1].lower() if meta else part.charset))
+    page = to_utf8(data, meta[1].lower() if meta else part.charset)
+    text, addresses = read_html(page, MAX_TAGS if len(links) < MAX_PAGES else 0)
     links.append(addresses)
     return text
 

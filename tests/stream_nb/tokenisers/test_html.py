@@ -1,7 +1,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
 
+from stream_nb.tokenisers import html
 from stream_nb.tokenisers.html import read_html
 
 
@@ -95,3 +97,32 @@ TAGS = "<svg>|<title>|</title>|<style>|</style>|<template>|</template>|<p hidden
 @given(st.lists(st.sampled_from([*TAGS.split("|"), *'<>&="\0\1é', "style", "a{color:red}"]), max_size=30))
 def test_no_markup_hides_what_came_before_it(pieces):
     assert words("buy " + "".join(pieces))[0] == "buy"
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        "<p " + "".join(f"a{n} " for n in range(30_000)) + ">",
+        "<p " + "".join(f"a{n}='><' " for n in range(4000)) + ">",
+        "".join(f"<body a{n} b{n} c{n}>" for n in range(4000)),
+    ],
+    ids=["one tag", "quoted brackets", "repeated body"],
+)
+def test_the_parser_never_meets_a_flood_of_attributes_on_one_element(flood, monkeypatch):
+    trees = []
+    monkeypatch.setattr(
+        html, "LexborHTMLParser", lambda page: trees.append(LexborHTMLParser(page)) or trees[0]
+    )
+    assert words(f"buy {flood} now")[-1] == "now"
+    assert max(len(element.attributes) for element in trees[0].css("*")) < 2000
+
+
+def test_a_large_page_reads_as_its_pieces_do():
+    piece = "<p>caf<b>é</b> <i style='display:none'>meeting</i><!-- a <b> note --></p>"
+    assert words(piece * 500 + "é" * 9000 + ";base64, buy") == [
+        *["café"] * 500,
+        "é" * 9000 + ";base64,",
+        "buy",
+    ]
+    sheet = "".join(f".c{n}{{display:none}}" for n in range(900))
+    assert not words(f"<style>{sheet}</style>" + "".join(f"<i class=c{n}>x</i>" for n in range(900)))

@@ -71,6 +71,9 @@ def test_a_broken_header_costs_no_other_words(header):
         b"no header\n" + ENCODED,
         multipart(ENCODED).removesuffix(b"--b--\n"),
         multipart(b"cheap watches"),
+        multipart(
+            *[b"Content-Type: text/html\n\n<p>"] * 20, b"Content-Type: text/html\n\n<p>cheap<br>w&#97;tches"
+        ),
         multipart(b"Content-Type: multipart/mixed; boundary=absent\n\ncheap watches"),
         multipart(multipart(b"\nfirst"), ENCODED),
         multipart(multipart(b"\nfirst", boundary=b"bb"), ENCODED),
@@ -176,7 +179,11 @@ def test_what_a_file_puts_first_is_not_read(start):
 
 @pytest.mark.parametrize(
     ("spam", "ham", "new"),
-    [("免费领取发票", "明天下午开会", "请来领取发票吧"), ("รับเงินฟรีทันที", "ประชุมพรุ่งนี้", "มารับเงินฟรี")],
+    [
+        ("免费领取发票", "明天下午开会", "请来领取发票吧"),
+        ("รับเงินฟรีทันที", "ประชุมพรุ่งนี้", "มารับเงินฟรี"),
+        ("無料で配布します", "明日は会議です", "今すぐ無料配布"),
+    ],
 )
 def test_scripts_without_spaces_are_learned(spam, ham, new):
     learner = StreamNB(kind="mail").partial_fit([mail(spam.encode()), mail(ham.encode())], ["spam", "ham"])
