@@ -53,4 +53,7 @@ class Clock:
         return bool(np.isnan(self.state[NOW]) or self.state[NOW] < other.state[NOW])
 
     def _tick(self, state: Floats, times: Floats) -> tuple[Floats, Floats]:
-        return settling.tick(state, times, time.time() + _SKEW_SECONDS, self.half_life)
+        """A message with no time has arrived just now."""
+        now = time.time()
+        times = np.where(np.isnan(times), now, times)
+        return settling.tick(state, times, now + _SKEW_SECONDS, self.half_life)

@@ -64,6 +64,8 @@ class TextBatch:
         return hashes(self._messages)
 
     def tokens(self) -> Iterable[Tokens]:
+        if len(self._messages) == 1:
+            return self._tokeniser.tokenise_one(self._messages)
         return self._tokeniser.tokenise(self._messages)
 
 

@@ -106,9 +106,9 @@ class Counts:
         self, keys: Integers, bounds: Integers, left_out: Integers, fitted: Floats
     ) -> tuple[Floats, Flags]:
         table, smoothing = self.table, self.alpha * self.growth()
+        slots, pool, least = table.slots, table.pool, self.settings.min_examples
         return scoring.weigh(
-            *(table.slots, table.pool, table.tally, table.classes, keys, bounds, left_out),
-            *(self.settings.min_examples, smoothing, fitted),
+            slots, pool, table.tally, table.classes, keys, bounds, left_out, least, smoothing, fitted
         )
 
     def number(self, labels: list[Any], columns: int, may_retract: Flags | None = None) -> Integers:
@@ -161,6 +161,8 @@ class Counts:
                 if self.calibrated:
                     # A message of all new tokens has no score, and a flood of them would fill the sample.
                     calibration.offer(tokens, numbers[span], weights[span], shares[span] * familiar)
+                # Freed before the next piece is made, its memory is used again and costs no page faults.
+                del tokens
             if due and done == due:
                 self.refit()
         self.class_changes += turnover

@@ -1,6 +1,5 @@
 """What a caller says about a batch of labels besides the labels, checked and laid out for the ledger."""
 
-import time
 from itertools import chain
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from stream_nb.arrays import Floats, Integers
 from stream_nb.batches import Batch, as_list, hashes
 from stream_nb.errors import InputError
-from stream_nb.kernels.settling import CONTENT, ID, PERSON, PLACE, TIME, WEIGHT
+from stream_nb.kernels.settling import CONTENT, ID, NOWHERE, PERSON, PLACE, TIME, WEIGHT
 
 MAX_WEIGHT = 1e6
 _OFFSET_BITS = 47
@@ -42,11 +41,11 @@ def weights_of(sample_weight: Any, size: int) -> Floats:
 
 
 def times_of(timestamps: Any, size: int) -> Floats:
-    """Seconds since the epoch. A message with no time has arrived just now."""
+    """Seconds since the epoch, or NaN."""
     if timestamps is None:
-        return np.full(size, time.time())
+        return np.full(size, np.nan)
     times = _numbers(timestamps, "timestamps", size)
-    return np.where(np.isfinite(times), times, time.time())
+    return np.where(np.isfinite(times), times, np.nan)
 
 
 def ledger_events(
@@ -57,6 +56,7 @@ def ledger_events(
     marks, facts = np.zeros((size, 3), np.int64), np.zeros((size, 5))
     if ids is not None:
         marks[:, ID], marks[:, CONTENT] = _id_hashes(column(ids, "ids", size)), batch.contents()
+    marks[:, PLACE] = NOWHERE
     if places is not None:
         try:
             pairs = np.fromiter(chain.from_iterable(column(places, "places", size)), np.int64, 2 * size)

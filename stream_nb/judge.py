@@ -9,7 +9,7 @@ from stream_nb.batches import Batch
 from stream_nb.counts import Counts
 from stream_nb.errors import InputError
 from stream_nb.gaussians import numbers_of
-from stream_nb.kernels import scoring
+from stream_nb.kernels import deciding, scoring
 from stream_nb.kernels.cells import EXAMPLES
 from stream_nb.results import Evidence, Explanation, Verdicts
 from stream_nb.rules import Rules
@@ -49,7 +49,7 @@ class Judge:
     def verdicts(self, batch: Batch) -> Verdicts:
         self._counts.check_form(batch.columns)
         columns = self.columns()
-        parts = [self._decide(*self._weigh(tokens), columns) for tokens in batch.tokens()]
+        parts = [self._decide(*weighed, columns) for weighed in map(self._weigh, batch.tokens())]
         if len(parts) == 1:
             return Verdicts(parts[0][0], columns.labels, *parts[0][1:])
         ready, *arrays = zip(*parts, strict=True)
@@ -118,10 +118,8 @@ class Judge:
 
     def _decide(self, scores: Floats, known: Flags, columns: Columns) -> tuple[bool, Floats, Integers, Flags]:
         counts = self._counts
-        return scoring.decide(
-            *(scores, known, counts.table.classes, columns.order, columns.rules),
-            *(counts.settings.min_examples, counts.calibrated),
-        )
+        classes, least = counts.table.classes, counts.settings.min_examples
+        return deciding.decide(scores, known, classes, columns.order, columns.rules, least, counts.calibrated)
 
     def _leads(self, tokens: Tokens, first: int, second: int) -> Floats:
         """Return what each token adds to the log odds of two classes, by scoring it on its own."""

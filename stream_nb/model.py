@@ -61,7 +61,8 @@ class StreamNB(Stored):
 
         A message with an id is counted once, under the label of highest rank: a person's over an `automatic`
         one, then the later of `timestamps` (seconds since the epoch), then the later of `places` (partition,
-        offset), then the later call. Its label may be None, to retract it. `classes` is not needed.
+        offset), then the later call. A time or place counts only where both labels have one. A label may be
+        None, to retract the message. `classes` is not needed.
         """
         batch = self._batch(texts)
         labels, weights = column(labels, "labels", len(batch)), weights_of(sample_weight, len(batch))

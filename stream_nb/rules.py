@@ -22,7 +22,7 @@ class Rules:
         self._reported: set[tuple[str, Any]] = set()
 
     def for_labels(self, labels: list[Label]) -> Floats:
-        """Return the `rules` argument of `kernels.scoring.decide`."""
+        """Return the `rules` argument of `kernels.deciding.decide`."""
         priors, thresholds = self._settings.priors, self._settings.threshold
         rules = np.zeros((len(labels), 2))
         if isinstance(priors, Mapping) and (named := self._match("priors", priors, labels)):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Bytes, Flags, Floats, Integers
-from stream_nb.kernels import cells, counting, sweeping
+from stream_nb.kernels import cells, copying, counting, sweeping
 from stream_nb.kernels.cells import BUCKET, EVICTED, LIMIT, OCCUPIED, POOL_USED, SEED, TOKENS
 from stream_nb.names import Names
 from stream_nb.tokenisers.tokens import Tokens
@@ -91,19 +91,19 @@ class CountTable:
         done = cell = 0
         while True:
             table = (self.slots, self.pool, self.tally, len(self.classes))
-            done, cell = counting.absorb(*table, keys, *theirs, numbers, halvings, done, cell)
+            done, cell = copying.absorb(*table, keys, *theirs, numbers, halvings, done, cell)
             if done == len(keys):
                 return
             self._make_room()
 
     def read(self, keys: Integers) -> Cells:
         """Return the counts of these tokens. An unknown one has no cells."""
-        return Cells(*counting.unpack(self.slots[self._locate(keys)], self.pool))
+        return Cells(*copying.unpack(self.slots[self._locate(keys)], self.pool))
 
     def read_all(self) -> tuple[Integers, Cells]:
         """Return a copy of every token, in no particular order."""
         keys, values = sweeping.entries(self.slots, self.tokens)
-        return keys, Cells(*counting.unpack(values, self.pool))
+        return keys, Cells(*copying.unpack(values, self.pool))
 
     def current_names(self) -> tuple[Integers, bytes]:
         """Return the keys and text of the frequent tokens. The text of one that has gone is left out."""
@@ -119,7 +119,7 @@ class CountTable:
         self.classes[:, [cells.MASS, cells.TOTAL]] >>= times
 
     def _locate(self, keys: Integers) -> Integers:
-        return counting.locate(self.slots, int(self.tally[SEED]), keys)
+        return copying.locate(self.slots, int(self.tally[SEED]), keys)
 
     def _is_frequent(self, keys: Integers) -> Flags:
         frequent: Flags = self.slots[self._locate(keys)] & cells.SEEN_MASK == cells.FREQUENT

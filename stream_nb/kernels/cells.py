@@ -11,6 +11,7 @@ bits say in how many messages the token was seen, up to `FREQUENT`; the rest tak
 A value of zero means no counts at all.
 """
 
+from stream_nb.arrays import Integers
 from stream_nb.kernels.compiling import step
 from stream_nb.kernels.intrinsics import (
     Pointer,
@@ -19,6 +20,7 @@ from stream_nb.kernels.intrinsics import (
     mix,
     multiply_high,
     pick,
+    prefetch,
     shift_right,
     trailing_zeros,
 )
@@ -45,6 +47,8 @@ ONE = 1 << 16
 DAMPED_ONE = 1 << 12
 # How far ahead of a look-up its bucket is asked for.
 PREFETCH = 24
+# So many keys are looked up before any is used: their buckets then still fit the first-level cache.
+WINDOW = 256
 
 
 @step
@@ -54,14 +58,32 @@ def home(key: int, seed: int, size: int) -> int:
 
 
 @step
-def find(slots: Pointer, size: int, seed: int, key: int) -> int:
-    """Return where `key` is, or else the free place for it. Its value is `VALUE` further on."""
-    at = home(key, seed, size)
+def probe(slots: Pointer, size: int, at: int, key: int) -> int:
+    """From its home on, find `key` or else the free place for it. Its value is `VALUE` further on."""
     while True:
         found = four_equal(slots, at, key) | four_equal(slots, at, 0)
         if found:
             return int(at + trailing_zeros(found))
         at = pick(at + BUCKET == size, 0, at + BUCKET)
+
+
+@step
+def find(slots: Pointer, size: int, seed: int, key: int) -> int:
+    return probe(slots, size, home(key, seed, size), key)
+
+
+@step
+def find_all(slots: Pointer, size: int, seed: int, keys: Pointer, count: int, places: Pointer) -> None:
+    """Set `places` to what `find` gives for each key, asking for buckets well before they are read."""
+    for index in range(min(PREFETCH, count)):
+        places[index] = home(keys[index], seed, size)
+        prefetch(slots, places[index])
+    for index in range(count - PREFETCH):
+        places[index + PREFETCH] = home(keys[index + PREFETCH], seed, size)
+        prefetch(slots, places[index + PREFETCH])
+        places[index] = probe(slots, size, places[index], keys[index])
+    for index in range(max(count - PREFETCH, 0), count):
+        places[index] = probe(slots, size, places[index], keys[index])
 
 
 @step
@@ -130,6 +152,30 @@ def write_cells(cells: Pointer, width: int, seen: int, old: int, pool: Pointer, 
     for at in range(width):
         pool[place + at] = cells[at]
     return block_value(place, width, seen)
+
+
+@step
+def add_to_cells(cells: Pointer, start: int, width: int, number: int, amount: int) -> tuple[int, int]:
+    """Return the new width and the change that was made: a count stops at zero and at `MAX_COUNT`."""
+    at, end = start, start + width
+    while at < end and cells[at] & CLASS_MASK != number:
+        at += 1
+    old = cells[at] >> CLASS_BITS if at < end else 0
+    new = min(max(old + amount, 0), MAX_COUNT)
+    if new:
+        cells[at] = new << CLASS_BITS | number
+    elif at < end:
+        cells[at] = cells[end - 1]
+    return width + (new != 0) - (old != 0), new - old
+
+
+@step
+def least_examples(classes: Integers, wanted: int) -> tuple[int, bool]:
+    """Return how many examples a class needs to take part, and whether two have the `wanted` number."""
+    enough = 0
+    for number in range(len(classes)):
+        enough += classes[number, EXAMPLES] >= wanted
+    return (wanted if enough >= 2 else 1), enough >= 2
 
 
 @step

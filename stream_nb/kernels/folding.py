@@ -8,6 +8,7 @@ from stream_nb.kernels.compiling import kernel, step
 from stream_nb.kernels.intrinsics import (
     Pointer,
     bit_length,
+    bytes_within,
     load_eight,
     pointer,
     store_eight,
@@ -58,6 +59,12 @@ def fold(packed: Bytes, padding: int, index: NDArray[np.uint16], entries: Bytes,
     suspect, suspect_out, latin_until, alone_end = -1, 0, 0, -1
     while at < end:
         eight = load_eight(data, at)
+        if eight & _HIGH_BITS == 0 and suspect < 0:
+            while at + 64 <= end and not bytes_within(data, at, 128, 255):
+                for ahead in range(0, 64, 8):
+                    store_eight(out, size + ahead, load_eight(data, at + ahead))
+                at, size = at + 64, size + 64
+            eight = load_eight(data, at)
         if eight & 0x80 == 0:
             if suspect >= 0 and _is_latin(eight & 0xFF):
                 latin_until, at, size = at, suspect, suspect_out

@@ -1,4 +1,4 @@
-"""Read counts as evidence under the default rule, and turn any rule's evidence into probabilities."""
+"""Read counts as evidence under the default rule."""
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from stream_nb.kernels.cells import (
     PAIR_BITS,
     PAIR_MAX,
     PAIR_SHIFT,
-    PREFETCH,
     SEED,
     TOTAL,
     VALUE,
+    WINDOW,
     block_of,
-    find,
-    home,
+    find_all,
     is_block,
+    least_examples,
     single_of,
 )
 from stream_nb.kernels.compiling import kernel, step, summing
@@ -54,21 +54,12 @@ def _log(value: np.float32) -> np.float32:
 
 
 @step
-def _least_examples(classes: Integers, wanted: int) -> tuple[int, bool]:
-    """Return how many examples a class needs to take part, and whether two have the `wanted` number."""
-    enough = 0
-    for number in range(len(classes)):
-        enough += classes[number, EXAMPLES] >= wanted
-    return (wanted if enough >= 2 else 1), enough >= 2
-
-
-@step
 def _fill_scales(classes: Integers, min_examples: int, smoothing: float, scales: Pointer) -> int:
     """Set what turns each class's counts into multiples of the smoothing. Return how many take part.
 
     Each class is stretched to the same total, and one unit is what a message of average length adds.
     """
-    least = _least_examples(classes, min_examples)[0]
+    least = least_examples(classes, min_examples)[0]
     taking, logs, total, mass = 0, 0.0, 0.0, 0.0
     for number in range(len(classes)):
         scales[number] = 0
@@ -181,27 +172,28 @@ def weigh(
     """
     messages, class_count = len(bounds) - 1, len(classes)
     scores, known = np.zeros((messages, class_count)), np.zeros(messages, np.bool_)
-    integers = np.empty(3 * _RUN, np.int64)
+    integers = np.empty(3 * _RUN + WINDOW, np.int64)
     floats = np.zeros((class_count + 5) * _RUN + class_count, np.float32)
     values, sorting = pointer(integers), pointer(integers[_RUN:])
     sides, grid = pointer(floats), pointer(floats[3 * _RUN :])
     scales = pointer(floats[(class_count + 5) * _RUN :])
-    table, key_at, size, seed = pointer(slots), pointer(keys), len(slots), tally[SEED]
-    taking, last = _fill_scales(classes, min_examples, smoothing, scales), len(keys) - 1
-    for ahead in range(min(PREFETCH, last + 1)):
-        prefetch(table, home(key_at[ahead], seed, size))
+    table, key_at, places = pointer(slots), pointer(keys), pointer(integers[3 * _RUN :])
+    taking, looked_from, looked_to = _fill_scales(classes, min_examples, smoothing, scales), 0, 0
     for message in range(messages):
         start, end, own = bounds[message], bounds[message + 1], (0, 0)
         if len(left_out):
             end, own = start + left_out[message, 0], (left_out[message, 1], left_out[message, 2])
-        (body, fields), row = _channel_weights(key_at, start, end), pointer(scores[message])
+        shares, row = _channel_weights(key_at, start, end), pointer(scores[message])
+        body, fields = _F(shares[0]), _F(shares[1])
         for first in range(start, end, _RUN):
             run = min(_RUN, end - first)
+            if first + run > looked_to:
+                looked_from, looked_to = first, min(first + WINDOW, end if len(left_out) else len(keys))
+                find_all(table, len(slots), tally[SEED], pointer(keys[first:]), looked_to - first, places)
             for at in range(run):
-                prefetch(table, home(key_at[min(first + at + PREFETCH, last)], seed, size))
-                values[at] = table[find(table, size, seed, key_at[first + at]) + VALUE]
+                values[at] = table[places[first - looked_from + at] + VALUE]
             for at in range(run):
-                sides[at] = fields if key_at[first + at] & 1 else body
+                sides[at] = body + (fields - body) * _F(np.int32(key_at[first + at] & 1))
             _spread(values, run, pointer(pool), sorting, grid)
             for at in range(own[0] * _RUN, own[0] * _RUN + run * (own[1] > 0)):
                 grid[at] = max(grid[at] - _F(own[1]), _F(0))
@@ -221,40 +213,3 @@ def token_shares(keys: Integers) -> Floats:
     for at in range(len(keys)):
         shares[at] = 2 * (fields if keys[at] & 1 else body)
     return shares
-
-
-@kernel
-def decide(
-    scores: Floats,
-    known: Flags,
-    classes: Integers,
-    order: Integers,
-    rules: Floats,
-    min_examples: int,
-    exclusive: bool,
-) -> tuple[bool, Floats, Integers, Flags]:
-    """Return readiness, probabilities for the classes in `order`, the best of those, and whether it is sure.
-
-    `rules` has each column's fixed prior (0 to use its mass) and threshold. If `exclusive`, a class with too
-    few examples gets no probability once two have enough. `scores` becomes log probabilities, unnormalised.
-    """
-    least, ready = _least_examples(classes, min_examples)
-    probabilities = np.empty((len(scores), len(order)))
-    best, sure, priors = np.zeros(len(scores), np.int64), np.zeros_like(known), np.empty(len(order))
-    for column, number in enumerate(order):
-        barred = exclusive and classes[number, EXAMPLES] < least
-        priors[column] = -np.inf if barred else np.log(rules[column, 0] or max(classes[number, MASS], 0.5))
-    for message in range(len(scores) if len(order) else 0):
-        top, total = 0, 0.0
-        for column, number in enumerate(order):
-            scores[message, number] += priors[column]
-            top = column if scores[message, number] > scores[message, order[top]] else top
-        for column, number in enumerate(order):
-            lead = scores[message, number] - scores[message, order[top]]
-            probabilities[message, column] = np.exp(lead) if lead else 1.0
-            total += probabilities[message, column]
-        for column in range(len(order)):
-            probabilities[message, column] /= total
-        best[message] = top
-        sure[message] = ready and known[message] and probabilities[message, top] >= rules[top, 1]
-    return ready, probabilities, best, sure

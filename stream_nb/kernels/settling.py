@@ -13,6 +13,8 @@ from stream_nb.kernels.intrinsics import mix, multiply_high
 ID, CONTENT, PLACE = range(3)
 CLASS, PERSON, TIME, BORN, WEIGHT = range(5)
 RETRACTED = -1
+# The place of an event that came from no stream. An unknown time is NaN.
+NOWHERE = -1
 # The items of `clock`: the time now, then the latest event times.
 NOW, WINDOW = 0, 5
 
@@ -27,6 +29,16 @@ def _slot_of(index: NDArray[np.int32], marks: Integers, identity: int, content: 
     ):
         slot = slot + 1 if slot + 1 < len(index) else 0
     return int(slot)
+
+
+@step
+def _outranks(mark: Integers, fact: Floats, old_mark: Integers, old_fact: Floats) -> bool:
+    """A time or a place counts only if both events have one. With nothing to choose, the new one wins."""
+    if fact[PERSON] != old_fact[PERSON]:
+        return bool(fact[PERSON] > old_fact[PERSON])
+    if abs(fact[TIME] - old_fact[TIME]) > 0:
+        return bool(fact[TIME] > old_fact[TIME])
+    return bool(mark[PLACE] == NOWHERE or mark[PLACE] >= old_mark[PLACE])
 
 
 @kernel
@@ -57,8 +69,7 @@ def settle(
                     (facts[row, CLASS], facts[row, WEIGHT], facts[row, BORN]),
                     min(born, facts[row, BORN]),
                 )
-                rank = (facts[row, PERSON], facts[row, TIME], marks[row, PLACE])
-                wins = (fact[PERSON], fact[TIME], mark[PLACE]) >= rank
+                wins = _outranks(mark, fact, marks[row], facts[row])
             for column in range(len(mark) * wins):
                 marks[row, column] = mark[column]
             for column in range(len(fact) * wins):

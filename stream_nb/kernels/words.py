@@ -91,12 +91,12 @@ def _find_words(
 
 @step
 def _lower(byte: int) -> int:
-    return int(byte | 32 * (np.uint8(byte - 65) < 26))
+    return int(np.uint8(byte | 32 * (np.uint8(byte - 65) < 26)))
 
 
 @step
 def _shape(byte: int) -> int:
-    return 48 if np.uint8(byte - 48) < 10 else byte
+    return int(np.uint8(48 if np.uint8(byte - 48) < 10 else byte))
 
 
 @step
@@ -133,8 +133,11 @@ def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, F
     source, text, shapes = pointer(folded), pointer(lowered), pointer(shaped)
     starts, ends, origins = pointer(trace), pointer(trace[size:]), pointer(trace[2 * size :])
     signs = pointer(trace[5 * size :])
+    # As one loop, these would not be vectorised.
     for at in range(size):
-        text[at], shapes[at] = _lower(source[at]), _shape(_lower(source[at]))
+        text[at] = _lower(source[at])
+    for at in range(size):
+        shapes[at] = _shape(text[at])
     words, marks = _find_words(text, size - PADDING, rule == RICH, starts, ends, signs)
     all_hashes, all_keys = np.empty(2 * words, np.int64), np.empty(3 * words, np.int64)
     hashes, keys = pointer(all_hashes), pointer(all_keys)

@@ -61,6 +61,7 @@ class TextTokeniser:
     def __init__(self, rule: int) -> None:
         self.rule = rule
         self.repeats = rule == ALL_WORDS
+        self._latest: tuple[list[bytes], list[Tokens]] = ([], [])
 
     def rewrite(self, messages: list[bytes]) -> list[bytes]:
         """Return each message as UTF-8 with `FIELD` marks. It never fails, whatever the bytes."""
@@ -82,6 +83,13 @@ class TextTokeniser:
         pieces = np.cumsum(sizes + 1) // MAX_TEXT_BYTES
         for first, end in pairwise([0, *(np.flatnonzero(np.diff(pieces)) + 1).tolist(), len(messages)]):
             yield self._tokenise_piece(messages[first:end])
+
+    def tokenise_one(self, messages: list[bytes]) -> list[Tokens]:
+        """Remembers the latest message, because a stream scores each one and then learns it."""
+        latest = self._latest
+        if latest[0] != messages:
+            self._latest = latest = (messages, list(self.tokenise(messages)))
+        return latest[1]
 
     def _tokenise_piece(self, messages: list[bytes]) -> Tokens:
         packed = self.mask(_END.join([*messages, _PADDING]))

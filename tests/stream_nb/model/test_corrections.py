@@ -26,6 +26,21 @@ def test_a_person_outranks_a_rule_even_after_a_restore():
     assert (model.classes_.tolist(), model.class_count_.tolist()) == (["ham"], [1])
 
 
+@pytest.mark.parametrize("times", [(None, 1000), (4e9, None)])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 1, 0)])
+def test_where_one_label_has_no_time_the_later_offset_wins(times, order):
+    model = StreamNB()
+    for offset in order:
+        label = ["spam", "ham"][offset]
+        model.partial_fit(["hi"], [label], ids=["m1"], timestamps=[times[offset]], places=[(0, offset)])
+    assert model.classes_.tolist() == ["ham"]
+
+
+def test_a_plain_call_corrects_a_label_from_a_stream():
+    model = StreamNB().partial_fit(["hi"], ["spam"], ids=["m1"], timestamps=[4e9], places=[(3, 7)])
+    assert model.partial_fit(["hi"], ["ham"], ids=["m1"]).classes_.tolist() == ["ham"]
+
+
 def test_colliding_ids_and_missing_ids_all_count():
     model = StreamNB().partial_fit(["a", "b", "b", "b", "b"], ["x"] * 5, ids=[1, 1, "1", None, None])
     assert model.class_count_.tolist() == [4]
