@@ -10,16 +10,15 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import Consumer, ConsumerGroupState, KafkaException, TopicPartition
-
 from devtools.broker import Broker
+from devtools.broker_group import GroupView, GroupWatch
 from devtools.broker_topics import PATIENCE, Topics, wait_until
-from devtools.broker_traffic import INPUT_PARTITIONS, BrokenPromise, Traffic
+from devtools.broker_traffic import BrokenPromise, Traffic
 from stream_nb.snapshots import SnapshotFolder
 
 KINDS = ("kill", "kill_in_snapshot", "freeze", "join", "leave", "crash_for_good", "restart_broker")
@@ -34,10 +33,10 @@ class Drill:
     def __init__(self, broker: Broker, folder: Path, client: str, seed: int, patience: int = 10) -> None:
         """`patience` is the seconds of the workers' session and transaction time-outs."""
         self._broker, self._folder = broker, folder
-        self._random, self._topics = random.Random(seed), Topics(broker.address)
+        self._random = random.Random(seed)
         self._group = f"drill-{client}-{seed}"
-        self._traffic = Traffic(self._topics, self._group, seed)
-        self._offsets = Consumer(self._topics.config | {"group.id": self._group})
+        self._traffic = Traffic(Topics(broker.address), self._group, seed)
+        self._watch = GroupWatch(broker.address, self._group)
         self._workers: dict[str, subprocess.Popen[bytes]] = {}
         self._guests = 0
         self._environment = os.environ | {
@@ -106,7 +105,8 @@ class Drill:
         worker = self._workers[self._random.choice(sorted(self._workers))]
         worker.send_signal(signal.SIGSTOP)
         # The others have taken its partitions by the time that it wakes.
-        wait_until(lambda: self._members() == len(self._workers) - 1, "the frozen worker's session to end")
+        others = len(self._workers) - 1
+        wait_until(lambda: time.sleep(0.2) or self._watch.look().members == others, "the session to end")
         time.sleep(self._random.uniform(0, 1))
         worker.send_signal(signal.SIGCONT)
 
@@ -121,6 +121,7 @@ class Drill:
         self._end(min(self._workers), signal.SIGKILL)
 
     def restart_broker(self) -> None:
+        self._watch.close()
         self._broker.stop()
         time.sleep(self._outage)
         self._outage = 0
@@ -129,7 +130,7 @@ class Drill:
     def close(self) -> None:
         for name in list(self._workers):
             self._end(name, signal.SIGKILL)
-        self._offsets.close()
+        self._watch.close()
 
     def _start(self, name: str) -> None:
         traffic = self._traffic
@@ -148,34 +149,27 @@ class Drill:
 
     def _stop(self, name: str) -> None:
         if self._end(name, signal.SIGTERM):
-            raise self._failure(name)
+            raise self._failure("a worker did not stop cleanly", name)
 
-    def _failure(self, name: str) -> BrokenPromise:
-        return BrokenPromise(f"{name} failed:\n{(self._folder / f'{name}.log').read_text()[-3000:]}")
+    def _failure(self, what: str, *names: str) -> BrokenPromise:
+        logs = [f"{name}: {(self._folder / f'{name}.log').read_text()[-3000:]}" for name in names]
+        return BrokenPromise("\n".join([what, *logs]))
 
     def _settle(self) -> None:
         """Wait until every worker is in the group and all input so far is committed."""
+        wanted = GroupView(len(self._workers), self._traffic.messages)
 
         def settled() -> bool:
             for name, worker in self._workers.items():
                 if worker.poll() is not None:
-                    raise self._failure(name)
-            time.sleep(0.1)
-            partitions = [TopicPartition(self._traffic.input, number) for number in range(INPUT_PARTITIONS)]
-            with suppress(KafkaException):
-                if self._members() == len(self._workers):
-                    done = sum(partition.offset for partition in self._offsets.committed(partitions, 2))
-                    return bool(done == self._traffic.messages)
-            return False
+                    raise self._failure("a worker ended", name)
+            time.sleep(0.2)
+            return self._watch.look() == wanted
 
-        wait_until(settled, "the workers to answer all input", 2 * PATIENCE)
-
-    def _members(self) -> int | None:
-        with suppress(KafkaException):
-            asked = self._topics.admin.describe_consumer_groups([self._group], request_timeout=2)
-            group = asked[self._group].result()
-            return len(group.members) if group.state == ConsumerGroupState.STABLE else None
-        return None
+        try:
+            wait_until(settled, "the workers", 2 * PATIENCE)
+        except TimeoutError:
+            raise self._failure(f"stuck at {self._watch.look()}, not {wanted}", *self._workers) from None
 
     def _learned(self, name: str) -> int:
         entries = SnapshotFolder(self._folder / name).entries()
