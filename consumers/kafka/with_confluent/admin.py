@@ -1,6 +1,7 @@
 """`client.Admin` on confluent-kafka."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 import confluent_kafka as kafka
@@ -15,7 +16,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from consumers.kafka.client import Interrupted, Partition, Topic
 from consumers.kafka.options import Options
-from consumers.kafka.with_confluent.library import build, named, translated, with_offsets
+from consumers.kafka.with_confluent.library import answer, build, named, translated, with_offsets
 
 
 class Admin:
@@ -25,7 +26,7 @@ class Admin:
         self._limit = {"request_timeout": options.connect_seconds}
         self._admin = build(AdminClient, options, {"error_cb": self._note})
         try:
-            self._cluster = self._admin.describe_cluster(**self._limit).result().cluster_id
+            self._cluster = self._answer(self._admin.describe_cluster(**self._limit)).cluster_id
         except KafkaException as error:
             self._admin.poll(0)
             raise Interrupted(options.redact(self._complaint or error.args[0].str())) from None
@@ -34,13 +35,16 @@ class Admin:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._complaint = error.str()
 
+    def _answer(self, asked: Future[Any]) -> Any:
+        return answer(asked, self._options.connect_seconds)
+
     def describe(self, topic: str) -> Topic | None:
         # Errors queue up until they are polled.
         self._admin.poll(0)
         with translated(self._options, harmless=KafkaError.UNKNOWN_TOPIC_OR_PART):
             names = kafka.TopicCollection([topic])
             asked = self._admin.describe_topics(names, include_authorized_operations=True, **self._limit)
-            found = asked[topic].result()
+            found = self._answer(asked[topic])
             halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
             topic_id = "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else ""
             allowed = frozenset(operation.name for operation in found.authorized_operations or ())
@@ -52,14 +56,13 @@ class Admin:
             [asked] = self._admin.describe_configs(
                 [ConfigResource(ResourceType.TOPIC, topic)], **self._limit
             ).values()
-            return {name: entry.value for name, entry in asked.result().items()}
+            return {name: entry.value for name, entry in self._answer(asked).items()}
         return {}
 
     def create(self, topic: str, *, rehearse: bool = False) -> None:
         with translated(self._options, harmless=KafkaError.TOPIC_ALREADY_EXISTS):
-            self._admin.create_topics([NewTopic(topic)], validate_only=rehearse, **self._limit)[
-                topic
-            ].result()
+            asked = self._admin.create_topics([NewTopic(topic)], validate_only=rehearse, **self._limit)
+            self._answer(asked[topic])
 
     def offsets(self, partitions: Sequence[Partition], *, end: bool) -> dict[Partition, int]:
         spec = OffsetSpec.latest() if end else OffsetSpec.earliest()  # type: ignore[no-untyped-call]
@@ -68,7 +71,7 @@ class Admin:
             asked = self._admin.list_offsets(
                 dict.fromkeys(named(partitions), spec), isolation_level=level, **self._limit
             )
-            return {(p.topic, p.partition): answer.result().offset for p, answer in asked.items()}
+            return {(p.topic, p.partition): self._answer(each).offset for p, each in asked.items()}
 
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
         # The admin client's own call never returns on a cluster that has yet to see its first group.
@@ -85,7 +88,7 @@ class Admin:
         wanted = ConsumerGroupTopicPartitions(self._options.group, placed)
         with translated(self._options, harmless=KafkaError.UNKNOWN_MEMBER_ID):
             [asked] = self._admin.alter_consumer_group_offsets([wanted], **self._limit).values()
-            with_offsets(asked.result().topic_partitions)
+            with_offsets(self._answer(asked).topic_partitions)
 
     def close(self) -> None:
         if self._consumer is not None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,6 +37,8 @@ _LASTING = {
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
 }
+# Lets the library report a time-out itself, with its cause.
+_GRACE_SECONDS = 2
 # Without a logger the library writes to standard error. The transport reports failures in its own words.
 _silence = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
@@ -65,6 +68,14 @@ def build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
     except KafkaException as error:
         reason = options.redact(error.args[0].str())
         raise SettingsError(f"confluent-kafka refuses its settings: {reason}") from None
+
+
+def answer(asked: Future[Any], limit: float) -> Any:
+    """After a broker's restart, the library can wait for a coordinator for ever, despite its own `limit`."""
+    try:
+        return asked.result(limit + _GRACE_SECONDS)
+    except TimeoutError:
+        raise Interrupted("the broker did not answer") from None
 
 
 def named(partitions: Sequence[Partition]) -> list[TopicPartition]:

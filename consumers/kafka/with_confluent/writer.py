@@ -1,14 +1,16 @@
 """`client.Writer` on confluent-kafka."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
+from threading import Thread
 
 import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from consumers.kafka.client import Interrupted, Letters, Partition, Share
 from consumers.kafka.options import REQUEST_BYTES, Options
-from consumers.kafka.with_confluent.library import build, translated
+from consumers.kafka.with_confluent.library import answer, build, translated
 from stream_nb.state import Position
 
 
@@ -46,8 +48,7 @@ class Writer:
             raise Interrupted("the broker did not answer")
 
     def settle(self) -> None:
-        with translated(self._options):
-            self._producer.init_transactions(self._wait)
+        self._watched(self._producer.init_transactions)
 
     def begin(self) -> None:
         with translated(self._options):
@@ -55,12 +56,24 @@ class Writer:
 
     def add_offsets(self, offsets: Mapping[Partition, Position], share: Share) -> None:
         wanted = [TopicPartition(*partition, at.offset, at.identity) for partition, at in offsets.items()]
-        with translated(self._options):
-            self._producer.send_offsets_to_transaction(wanted, share.membership, self._wait)
+        self._watched(self._producer.send_offsets_to_transaction, wanted, share.membership)
 
     def commit(self) -> None:
+        self._watched(self._producer.commit_transaction)
+
+    def _watched(self, step: Callable[..., None], *arguments: object) -> None:
+        """A step that never returns is left behind in its thread. The next writer fences it."""
+        outcome: Future[None] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(step(*arguments, self._wait))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        Thread(target=run, name="transaction", daemon=True).start()
         with translated(self._options):
-            self._producer.commit_transaction(self._wait)
+            answer(outcome, self._wait)
 
     def close(self) -> None:
         with suppress(KafkaException):
