@@ -139,7 +139,8 @@ def _add_evidence(
             count = grid[number * _RUN + at] * scale
             grid[number * _RUN + at] = _log(count + _F(1))
             sides[_RUN + at] += count
-            sides[2 * _RUN + at] = max(sides[2 * _RUN + at], count)
+            # As integers, which sort the same: a maximum of floats compiles to a slow masked store.
+            sides[2 * _RUN + at] = bits_float(max(float_bits(sides[2 * _RUN + at]), float_bits(count)))
     for at in range(size):
         total, largest = sides[_RUN + at], sides[2 * _RUN + at]
         known |= total > 0
