@@ -9,8 +9,10 @@ import fastavro
 import pytest
 
 from consumers.events.decoding import LabelDecoder
+from consumers.service import run_service
 from consumers.settings import ServiceSettings
 from consumers.transport import Record, TopicSource, TransportError
+from devtools.broker_topics import Topics
 
 MAIL = {"type": "record", "name": "Mail", "fields": [{"name": "raw", "type": "bytes"}]}
 REPORT = {
@@ -88,3 +90,15 @@ def test_a_registry_that_refuses_stops_the_stream_and_shows_no_password(registry
     with pytest.raises(TransportError, match="401") as caught:
         decode(registry, [avro()], password="hunter2")
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("client", ["kafka-python", "confluent-kafka"])
+def test_avro_labels_are_learned_from_a_real_topic(registry, broker, client, tmp_path):
+    topics, name = Topics(broker.address), f"avro-{client}"
+    topics.create(name)
+    topics.write(name, [avro()] * 3)
+    url = f"http://me:p%40ss@127.0.0.1:{registry.server_port}"
+    reading = {"label_format": "registry", "schema_registry": url, "text_field": "mail.raw"}
+    running = {"bootstrap": broker.address, "client": client, "connect_seconds": 30, "until_idle": True}
+    service = run_service(ServiceSettings(labels=name, model=tmp_path, **reading, **running))
+    assert service.model.class_count_.tolist() == [3]

@@ -1,9 +1,11 @@
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
 from consumers.kafka import open_transport
+from consumers.service import Service
 from consumers.settings import ServiceSettings
 from consumers.transport import Outgoing
 from devtools.broker_topics import Topics, wait_until
@@ -54,6 +56,7 @@ class Scene:
         self.dead_letters = f"{self.output}.dead-letters"
         self.given = {"bootstrap": address, "client": client, "connect_seconds": 30}
         self.workers = []
+        self._threads, self._services = ThreadPoolExecutor(4), {}
 
     def settings(self, **given):
         return ServiceSettings(**self.given | given)
@@ -67,6 +70,24 @@ class Scene:
 
     def scorer(self, **given):
         return self.open(**{"input": self.input, "output": self.output} | given)
+
+    def serve(self, settings):
+        """Run the whole service in a thread."""
+        service = Service(settings)
+        self._services[service] = self._threads.submit(service.run)
+        return service
+
+    def wait(self, condition):
+        """Like `wait_until`, but a service's failure is raised at once."""
+        runs = self._services.values()
+        wait_until(lambda: any(run.done() and run.result() for run in runs) or condition(), "the services")
+
+    def stop_services(self):
+        for service in self._services:
+            service.stop.set()
+        self._threads.shutdown()
+        for run in self._services.values():
+            run.result()
 
     @staticmethod
     def numbered(start, stop):
@@ -89,3 +110,4 @@ def scene(broker, client):
     yield made
     for worker in made.workers:
         worker.close()
+    made.stop_services()

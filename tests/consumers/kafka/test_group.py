@@ -2,8 +2,10 @@
 
 import threading
 import time
+from unittest.mock import Mock
 
 import pytest
+from confluent_kafka import KafkaException
 
 from consumers.transport import TransportError
 from devtools.broker_topics import wait_until
@@ -103,3 +105,19 @@ def test_a_commit_gives_up_when_the_broker_is_gone_and_work_resumes_when_it_is_b
     answered_once(scene, topics, 20)
     topics.write(scene.labels, [b"label"])
     assert [record.value for record in worker.batch(worker.labels)] == [b"label"]
+
+
+@pytest.mark.parametrize("client", ["confluent-kafka"])
+def test_a_step_that_never_returns_is_given_up_and_cannot_commit_later(scene, topics):
+    topics.create(scene.input)
+    topics.write(scene.input, scene.numbered(0, 5))
+    worker = scene.scorer(commit_seconds=3)
+    records, writer, released = worker.batch(), worker.input._writer, threading.Event()
+    producer = writer._producer
+    writer._producer = Mock(wraps=producer, send_offsets_to_transaction=lambda *_: released.wait())
+    assert not worker.answer(records)
+    worker.catch_up()
+    released.set()
+    with pytest.raises(KafkaException):
+        producer.commit_transaction(30)
+    answered_once(scene, topics, 5)

@@ -9,6 +9,7 @@ from confluent_kafka import admin
 
 from consumers.configuration import load_settings
 from consumers.kafka.diagnosis import diagnose
+from consumers.service import run_service
 from consumers.transport import TransportError
 from devtools.broker import Broker
 from devtools.broker_topics import Topics, wait_until
@@ -103,12 +104,22 @@ def test_the_whole_job_runs_and_logs_no_secret(scene, topics, secured, way, capl
     assert "private words" not in logged
 
 
-def test_secrets_come_from_the_environment(scene, topics, broker, keys, monkeypatch):
+def test_secrets_come_from_the_environment_and_reach_no_snapshot(
+    scene, topics, broker, keys, monkeypatch, tmp_path
+):
     table = {"SECURITY_PROTOCOL": "sasl_ssl", "SSL_CAFILE": keys / "ca.crt", "RECONNECT_BACKOFF_MS": 20}
     for name, value in (table | {"SASL_USERNAME": "alice", "SASL_PASSWORD": PASSWORD}).items():
         monkeypatch.setenv(f"STREAM_NB_KAFKA__{name}", str(value))
     settings = load_settings(**scene.given | {"bootstrap": broker.addresses["SASL"]})
     assert [level for level, _ in diagnose(settings)] == ["ok"]
+    topics.create(scene.labels)
+    topics.write(scene.labels, [b'{"text": "hello", "label": "ham"}'])
+    run_service(
+        settings.model_copy(update={"labels": scene.labels, "model": str(tmp_path), "until_idle": True})
+    )
+    [snapshot] = tmp_path.glob("*.safetensors")
+    assert scene.labels.encode() in snapshot.read_bytes()
+    assert PASSWORD.encode() not in snapshot.read_bytes()
 
 
 @pytest.mark.parametrize(
