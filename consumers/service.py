@@ -1,11 +1,9 @@
 """The loop behind `stream-nb run`: learn a batch of labels, score a batch of input, and again."""
 
 import logging
-import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from consumers.counters import Counters
@@ -14,6 +12,7 @@ from consumers.logs import StatusReport
 from consumers.routing import open_transport
 from consumers.scorer import Scorer
 from consumers.settings import ServiceSettings
+from consumers.signals import stopping_on_signals
 from consumers.snapshotter import SnapshotWatcher, SnapshotWriter
 from consumers.transport import Record, Transport
 from stream_nb.errors import SettingsError, SnapshotError, StreamNBError
@@ -49,6 +48,8 @@ class Service:
         check_settings(settings.classifier)
         self._folder = SnapshotFolder(settings.model)
         self._first_state = state = self._folder.newest()
+        if state is None and settings.inputs and not (settings.labels or settings.bootstrap):
+            raise SnapshotError(f"no model in {self._folder.path}: train one first, or give --labels")
         # The decoders are made once, so a worker keeps its attributes and adopts no model with others.
         self.settings = settings.with_attributes_of(state.header.settings if state else {})
         self.stop = stop or threading.Event()
@@ -73,11 +74,11 @@ class Service:
 
     def run(self) -> None:
         """Block until there is a reason to stop. Finish the batch in hand, then write a snapshot."""
-        with _stopping_on_signals(self.stop), ExitStack() as stack:
+        with stopping_on_signals(self.stop), ExitStack() as stack:
             state, self._first_state = self._first_state, None
             transport = Transport(None, None)
             if self.settings.labels or self.settings.inputs:
-                transport = stack.enter_context(open_transport(self._settings_for(state)))
+                transport = stack.enter_context(open_transport(self.settings.with_kind_of(state)))
             self._start(transport, state)
             del state
             watcher = stack.enter_context(closing(SnapshotWatcher(self._folder, self.settings)))
@@ -100,15 +101,6 @@ class Service:
             self._measure_lag()
             if self._exporter and self.model is not None:
                 self._exporter.finish(self.model)
-
-    def _settings_for(self, state: ModelState | None) -> ServiceSettings:
-        """The transport cuts logs into events by the model's kind, which a snapshot may supply."""
-        if state is None:
-            if not (self.settings.labels or self.settings.bootstrap):
-                raise SnapshotError(f"no model in {self._folder.path}: train one first, or give --labels")
-            return self.settings
-        classifier = {"kind": state.header.settings.get("kind")} | self.settings.classifier
-        return self.settings.model_copy(update={"classifier": classifier})
 
     def _start(self, transport: Transport, state: ModelState | None) -> None:
         # Imported after the transport is open, so that a wrong name is reported without waiting for numba.
@@ -206,17 +198,3 @@ class Service:
             self._save()
         except SnapshotError as error:
             log.error("%s", error)
-
-
-@contextmanager
-def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    def request_stop(number: int, _: object) -> None:
-        stop.set()
-        # A second signal ends the process at once, which is as safe as any crash.
-        signal.signal(number, signal.SIG_DFL)
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, request_stop))
-        yield

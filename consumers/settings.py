@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_va
 from stream_nb.labels import fold_label
 from stream_nb.messages import AttributeNames
 from stream_nb.settings import Label, check_settings
+from stream_nb.state import ModelState
 
 
 def _listed(value: object) -> object:
@@ -139,6 +140,11 @@ class ServiceSettings(
         """Take the names of the attributes from a snapshot's settings, unless they are given."""
         names = {name: tuple(stored.get(name, ())) for name in AttributeNames._fields}
         return self.model_copy(update={"classifier": names | self.classifier})
+
+    def with_kind_of(self, state: ModelState | None) -> Self:
+        """The transport cuts logs into events by the model's kind, which a snapshot may supply."""
+        stored = {"kind": state.header.settings.get("kind")} if state else {}
+        return self.model_copy(update={"classifier": stored | self.classifier})
 
     @property
     def attributes(self) -> AttributeNames:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stream_nb.arrays import Floats, Integers
 from stream_nb.kernels import settling
-from stream_nb.kernels.settling import BORN, CLASS, CONTENT, PERSON, RETRACTED, WEIGHT
+from stream_nb.kernels.settling import BORN, CLASS, CONTENT, ID, PERSON, RETRACTED, WEIGHT
 
 # Three marks, five facts and two slots of the index.
 _ROW_BYTES = 8 * 3 + 8 * 5 + 4 * 2
@@ -53,6 +53,12 @@ class Ledger:
             rows.setdefault((int(self._marks[row, CONTENT]), int(self._facts[row, CLASS])), []).append(row)
         wanted = zip(contents.tolist(), numbers.tolist(), strict=True)
         return np.array([(rows.get(message) or [-1]).pop() for message in wanted], np.int64)
+
+    def class_of(self, mark: Integers) -> int:
+        """Return the class that the message with this id and content is counted in, or `RETRACTED`."""
+        marks = self._marks[: self._used]
+        rows = np.flatnonzero((marks[:, ID] == mark[ID]) & (marks[:, CONTENT] == mark[CONTENT]))
+        return int(self._facts[rows[0], CLASS]) if len(rows) else RETRACTED
 
     def learned_as(self, rows: Integers) -> tuple[Floats, Floats]:
         """Return the weights and times with which these rows were counted."""

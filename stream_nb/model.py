@@ -86,6 +86,13 @@ class StreamNB(Stored):
             self._counts.unlearn(batch, labels, weights, times_of(timestamps, len(batch)))
         return self
 
+    def label_of(self, text: Message, id: object) -> Label | None:
+        """Return the label that this message is counted under, if it was learned with this id."""
+        marks, _ = ledger_events(self._batch([text]), weights_of(None, 1), [id], None, None, None)
+        with self._reading:
+            number = self._counts.ledger.class_of(marks[0])
+            return self._counts.classes.labels[number] if number >= 0 else None
+
     def merge(self, other: "StreamNB") -> Self:
         """Add all that `other` has learned. Refuses other fixed settings, and labels that both have read."""
         require_same(self.settings, other.settings, "the other model")

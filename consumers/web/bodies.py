@@ -20,6 +20,7 @@ JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # The source of a record that came in a request. It is never shown.
 REQUEST = FileSource("request", 0)
 
+_FORMS = "send one JSON event, a JSON list of them, or a raw message as message/rfc822"
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -105,5 +106,5 @@ class EventReader:
             return events[0]
         _, cause, reason = rejections[0]
         if cause == "malformed":
-            reason = reason.replace("check input_format", "send a raw message as message/rfc822")
+            reason = reason.replace("check input_format", _FORMS)
         raise HTTPException(400 if cause == "malformed" else 422, place + reason)

@@ -75,6 +75,8 @@ class Labeller:
     def post(self, body: Body) -> list[Written]:
         """Write every label of the body, or none if one is bad."""
         self._writer.require_name()
+        if body.raw:
+            raise HTTPException(415, 'a raw message has no label: send {"text_base64": ..., "label": ...}')
         documents = body.documents()
         places = list(map(body.place, range(len(documents))))
         requests = list(map(read_request, documents, places))

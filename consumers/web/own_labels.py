@@ -21,7 +21,8 @@ def with_own_labels(settings: ServiceSettings) -> ServiceSettings:
         header = folder.open_newest(folder.storage.verify)
         # Learning beside the worker that feeds this folder would fork its snapshots.
         fed = header and header.progress.positions.keys() - {str(path.absolute())}
-        if header and (fed or settings.inputs or not os.access(settings.model, os.W_OK)):
+        # With input, a folder that holds no model is more likely misspelt than new.
+        if settings.inputs or (header and (fed or not os.access(settings.model, os.W_OK))):
             return settings
         publish(settings, str(path), [])
     log.info("labels are kept in %s", path)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-from consumers.events.decoding import InputEvent
+from consumers.events.decoding import InputEvent, LabelEvent
 from consumers.transport import Record, Source
 from stream_nb.arrays import Floats
 from stream_nb.messages import written_out
@@ -40,6 +40,8 @@ class Candidate:
     size: int
     # The lead of the best label over the next, when it was last scored.
     margin: float
+    # Once it has been labelled here: what restores the label that it had before, or the lack of one.
+    undo: LabelEvent | None = None
 
 
 def margins(verdicts: Verdicts) -> Floats:
@@ -93,7 +95,7 @@ class ReviewQueue:
     def _hold(self, event: InputEvent, source: Source | None, margin: float) -> str | None:
         text = written_out(event.text)
         size = len(text) + len(str(event.id))
-        if size > _LARGEST:
+        if not text or size > _LARGEST:
             return None
         data = text.encode() if isinstance(text, str) else text
         key = xxh3_128_hexdigest(data)
@@ -117,8 +119,8 @@ class ReviewQueue:
             self._drop(candidate)
 
     def _drop(self, candidate: Candidate) -> None:
-        if self._held.pop(candidate.key, None):
-            self._bytes -= candidate.size
+        if held := self._held.pop(candidate.key, None):
+            self._bytes -= held.size
 
     def rescore(self, model: "StreamNB") -> None:
         """Let what the model has learned since they arrived reorder the messages."""
@@ -170,4 +172,6 @@ class ReviewQueue:
     def put_back(self, candidate: Candidate) -> None:
         with self._lock:
             self._answered.pop(candidate.key, None)
-            self._hold(candidate.event, candidate.source, candidate.margin)
+            self._drop(candidate)
+            self._held[candidate.key] = candidate
+            self._bytes += candidate.size

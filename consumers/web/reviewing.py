@@ -3,12 +3,13 @@
 import msgspec
 from starlette.exceptions import HTTPException
 
+from consumers.events.decoding import LabelEvent
 from consumers.service import Service
 from consumers.web.bodies import Body
-from consumers.web.labelling import Labeller, Written, label_event, read_request
+from consumers.web.labelling import Labeller, LabelRequest, Written, label_event, read_request
 from consumers.web.peeking import Peeker
 from consumers.web.rarely import Rarely
-from consumers.web.review import ReviewQueue
+from consumers.web.review import Candidate, ReviewQueue
 from consumers.web.scoring import live_model
 from stream_nb.excerpts import excerpt
 
@@ -52,19 +53,36 @@ class Reviewer:
         return {"waiting": len(self._queue), "messages": messages}
 
     def answer(self, key: str, body: Body) -> Written:
-        """Write a label, or its retraction, which puts the message back. With neither, skip the message."""
+        """Write a label, or undo it, which puts the message back. With neither, skip the message."""
         request = read_request(body.data)
         if (candidate := self._queue.find(key)) is None:
             raise HTTPException(404, "that message has left the review queue")
         written = Written(candidate.event.id, None)
-        if request.label is not None or request.retract:
-            # The same id each time, so that the retraction finds the label.
-            request = msgspec.structs.replace(request, id=None)
-            event = label_event(request, candidate.event, candidate.source or key)
-            (written,) = self._labeller.write([event], [""])
         if request.retract:
+            written = self._undo(candidate)
             self._queue.put_back(candidate)
         else:
+            if request.label is not None:
+                written = self._label(candidate, request)
             self._queue.answer(candidate)
         self._answered = True
         return written
+
+    def _label(self, candidate: Candidate, request: LabelRequest) -> Written:
+        event = _event(candidate, request)
+        # Looked up only once: after an undo, the model may hold the undone label for a moment longer.
+        if candidate.undo is None:
+            earlier = live_model(self._service).label_of(event.text, str(event.id))
+            candidate.undo = _event(candidate, LabelRequest(earlier, retract=earlier is None or None))
+        return self._labeller.write([event], [""])[0]
+
+    def _undo(self, candidate: Candidate) -> Written:
+        if candidate.undo is None:
+            raise HTTPException(409, "that message has had no label from the review queue to undo")
+        return self._labeller.write([candidate.undo], [""])[0]
+
+
+def _event(candidate: Candidate, request: LabelRequest) -> LabelEvent:
+    """The same id each time, so that each event replaces the last."""
+    request = msgspec.structs.replace(request, id=None)
+    return label_event(request, candidate.event, candidate.source or candidate.key)

@@ -19,7 +19,7 @@ function origin({ id, source }) {
 /** `messages` start with the one to label. */
 export function showQueue([current, ...next], waiting) {
   byId("review-count").textContent = waiting ? `${whole(waiting)} waiting, least certain first` : "";
-  fill(byId("review-message"), ...(current ? message(current) : [empty("Nothing to review. New messages appear here.")]));
+  fill(byId("review-message"), ...(current ? message(current) : [empty("Nothing to review. Messages from the input or /v1/classify appear here.")]));
   const shown = byId("review-message").firstElementChild;
   if (shown.scrollHeight > shown.clientHeight) byId("review").classList.add("long");
   const rows = next.slice(0, NEXT_SHOWN).map((each) =>

@@ -76,11 +76,12 @@ function answer(label) {
 function undo() {
   return act(async () => {
     const { message, label } = answered.at(-1);
-    // A skip wrote nothing, and a retraction could take back someone else's label.
-    if (label !== null) await ask(`review/${message.key}`, { retract: true });
+    // A skip wrote nothing.
+    const restored = label === null ? null : (await ask(`review/${message.key}`, { retract: true })).label;
     answered.pop();
     current = message;
-    return label === null ? "The skipped message is back." : `Took back ${label}.`;
+    if (label === null) return "The skipped message is back.";
+    return restored === null ? `Took back ${label}.` : `Back to its earlier label, ${restored}.`;
   });
 }
 

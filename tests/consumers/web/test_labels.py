@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from devtools.broker_topics import Topics
+from stream_nb.errors import SnapshotError
 
 
 def test_a_label_is_on_disk_when_answered_and_outlasts_a_restart(taught):
@@ -59,6 +60,35 @@ def test_a_new_model_with_no_label_file_keeps_labels_in_its_folder(site):
     site.stop()
     assert site.start(**alone).counts() == {"spam": 1}
     assert len(site.read("model/labels.jsonl")) == 1
+
+
+def test_input_is_not_spent_on_a_misspelt_model(site):
+    site.add("in", {"text": "hello"})
+    with pytest.raises(SnapshotError, match="no model in"):
+        site.start(labels=None, model="modle")
+    assert not Path("out").exists()
+
+
+def test_a_raw_mail_is_told_how_to_travel_as_a_label(taught):
+    raw = {"Content-Type": "message/rfc822"}
+    refusal = taught.client.post("/v1/labels", content=b"Subject: hi\n\nhello", headers=raw)
+    assert refusal.status_code == 415
+    assert "text_base64" in refusal.json()["error"]
+
+
+@pytest.mark.parametrize("mistake", ["spam", "ham"])
+def test_undo_restores_the_label_that_a_review_replaced(taught, mistake):
+    taught.post("/v1/labels", {"id": 7, "text": "free lunch", "label": "ham"})
+    taught.score({"id": 7, "text": "free lunch"})
+    taught.wait(lambda: taught.get("/v1/review")["waiting"])
+    path = f"/v1/review/{taught.get('/v1/review')['messages'][0]['key']}"
+    taught.post(path, {"retract": True}, 409)
+    for _ in range(2):
+        taught.post(path, {"label": mistake})
+        assert taught.post(path, {"retract": True})["label"] == "ham"
+    taught.wait(lambda: taught.service.counters.labels == 25)
+    assert taught.counts() == {"ham": 11, "spam": 10}
+    assert taught.get("/v1/review")["waiting"] == 1
 
 
 def test_a_worker_that_follows_the_snapshots_of_another_takes_no_label(taught):
