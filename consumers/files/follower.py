@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from consumers.files.archives import unpack_in_place
 from consumers.files.lines import TAIL_BYTES, LineBuffer, LineRules, check_start
-from consumers.files.marks import Mark, file_marks, locate, surroundings
+from consumers.files.marks import Mark, file_marks
+from consumers.files.rotation import Siblings, locate
 from consumers.files.stream import SETTLE_SECONDS, Stream
 from consumers.transport import Record, TransportError
 from stream_nb.state import Position
@@ -59,7 +61,7 @@ class FollowedFile(Stream):
 
     def mark(self) -> Mark:
         """The place just past the last record returned."""
-        return Mark.of(self._buffer.offset, self._inode, self._head, self._buffer.tail)
+        return Mark.of(self._buffer.offset, self._inode, self._head, self._buffer.tail, self._since)
 
     def lag(self) -> int:
         return max(sum(os.fstat(file).st_size for file in self._files) - self._buffer.offset, 0)
@@ -98,9 +100,14 @@ class FollowedFile(Stream):
         self._enter(offset)
 
     def _enter(self, offset: int) -> None:
-        self._inode = os.fstat(self._files[0]).st_ino
-        check_start(self.name, os.pread(self._files[0], 2, 0))
-        self._head, self._last_read = surroundings(self._files[0], offset)
+        file, status, rotated = self._files[0], os.fstat(self._files[0]), len(self._files) > 1
+        self._inode = status.st_ino
+        self._since = status.st_mtime_ns - 1 if rotated else Siblings(self._path).last_rotation()
+        if rotated:
+            unpack_in_place(file, self.name)
+        check_start(self.name, os.pread(file, 2, 0))
+        count = min(offset, TAIL_BYTES)
+        self._head, self._last_read = os.pread(file, count, 0), os.pread(file, count, offset - count)
         self._buffer = LineBuffer(self.name, self._buffer.rules, offset, self._last_read)
         self._read_offset = offset
         self._changed_at: float | None = None
@@ -115,6 +122,12 @@ class FollowedFile(Stream):
         if not data.startswith(self._last_read):
             self._changed_at = self._changed_at or time.monotonic()
             return b""
+        # With nothing read yet, a truncation shows only in the copy that it left.
+        if data and not self._read_offset and len(self._files) == 1:
+            with suppress(FileNotFoundError):
+                if len(files := locate(self._path, self.mark())) > 1:
+                    self._start(files, 0)
+                    return self._more()
         self._changed_at = None
         self._last_read, data = data[-TAIL_BYTES:], data[known:]
         self._head += data[: TAIL_BYTES - len(self._head)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from consumers.files.archives import GZIP_START
 from consumers.transport import FileSource, OversizedRecord, Record, TransportError
 from stream_nb.readers.traces import continues
 
@@ -26,7 +27,7 @@ def check_start(name: str, start: bytes) -> None:
     """Refuse a file whose first bytes show that it cannot be cut into lines."""
     if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise TransportError(f"{name} is UTF-16, which cannot be followed: save it as UTF-8")
-    if start.startswith(b"\x1f\x8b"):
+    if start.startswith(GZIP_START):
         raise TransportError(f"{name} is compressed, so it cannot be followed: unpack it, or pipe it to -")
 
 

@@ -92,7 +92,69 @@ def copy_and_truncate():
     os.truncate("in.log", 0)
 
 
-@pytest.mark.parametrize("rotate", [rename, copy_and_truncate])
+def compress(name="in.log.1"):
+    Path(f"{name}.gz").write_bytes(gzip.compress(Path(name).read_bytes()))
+    shutil.copystat(name, f"{name}.gz")
+    Path(name).unlink()
+
+
+def rename_and_compress():
+    rename()
+    compress()
+
+
+def copy_truncate_and_compress():
+    copy_and_truncate()
+    compress()
+
+
+ROTATIONS = [rename, copy_and_truncate, rename_and_compress, copy_truncate_and_compress]
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+@pytest.mark.parametrize("running", [True, False])
+def test_a_file_of_which_nothing_was_read_is_found_after_its_rotation(rotate, running):
+    def write_and_rotate():
+        add("in.log", "a\n")
+        rotate()
+        add("in.log", "b\n")
+
+    add("in.log.2", "older than the first run\n")
+    os.utime("in.log.2", (1, 1))
+    add("in.log", "")
+    with open_transport(settings(until_idle=False)) as (_, source):
+        assert source.poll(0) == []
+        if running:
+            write_and_rotate()
+            follow(source, 1)
+    if not running:
+        write_and_rotate()
+        # A start that is killed before its first batch.
+        with open_transport(settings()):
+            pass
+    run()
+    assert Path("out").read_text() == "a\nb\n"
+
+
+def test_a_copy_whose_original_is_not_yet_truncated_is_not_read_as_well():
+    add("in.log", "")
+    run()
+    add("in.log", "a\n")
+    shutil.copy("in.log", "in.log.1")
+    assert run() == ["a"]
+
+
+def test_a_damaged_archive_that_is_due_is_named():
+    add("in.log", "a\n")
+    run()
+    Path("in.log").rename("in.log.2")
+    Path("in.log.1.gz").write_bytes(gzip.compress(b"b\n")[:-9])
+    add("in.log", "c\n")
+    with pytest.raises(TransportError, match=r"cannot unpack a rotated copy of in\.log"):
+        run()
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
 @pytest.mark.parametrize("running", [True, False])
 def test_rotation_loses_nothing(rotate, running):
     def write_and_rotate():
@@ -112,13 +174,16 @@ def test_rotation_loses_nothing(rotate, running):
     assert Path("out").read_text() == "a\nb\nc\na longer line than before\n"
 
 
-def test_several_rotations_while_stopped_are_read_in_order():
+@pytest.mark.parametrize("compressed", [(), (4, 3, 2)])
+def test_several_rotations_while_stopped_are_read_in_order(compressed):
     add("in.log.4", "older than the first run\n")
     add("in.log", "a\n")
     run()
     for number, line in [(3, "b\n"), (2, "c\n"), (1, "d\n")]:
         add("in.log", line)
         Path("in.log").rename(f"in.log.{number}")
+    for number in compressed:
+        compress(f"in.log.{number}")
     add("in.log", "e\n")
     assert run() == ["b", "c", "d", "e"]
 
@@ -301,12 +366,14 @@ def test_what_is_published_can_be_fetched_from_an_input_only():
 def test_any_mix_of_writes_rotations_and_restarts_reads_each_line_once(seed):
     def rotate():
         for number in range(len(list(Path().glob("in.log.*"))), 0, -1):
-            Path(f"in.log.{number}").rename(f"in.log.{number + 1}")
-        chance.choice([rename, copy_and_truncate])()
+            for ending in "", ".gz":
+                if (file := Path(f"in.log.{number}{ending}")).exists():
+                    file.rename(f"in.log.{number + 1}{ending}")
+        chance.choice(ROTATIONS)()
         add("in.log", next(lines))
 
     chance, lines = random.Random(seed), (f"{number}\n" for number in range(1000))
-    add("in.log", next(lines))
+    add("in.log", next(lines) if seed % 2 else "")
     run()
     for _ in range(12):
         with open_transport(settings(until_idle=False, batch_size=2)) as (_, source):
