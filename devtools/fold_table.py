@@ -4,6 +4,7 @@ The table is committed, not built at install time, because each Python ships ano
 token's hash is part of the snapshot format. The committed one comes from Unicode 15.1 (Python 3.13).
 """
 
+import re
 import sys
 import unicodedata
 from pathlib import Path
@@ -20,6 +21,12 @@ UNSPACED = (
 )
 INVISIBLE = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "EMOJI MODIFIER", "VOWEL INHERENT", "TATWEEL")
 QUOTES = {"SINGLE QUOTATION": "'", "LETTER APOSTROPHE": "'", "DOUBLE QUOTATION": '"'}
+# Unicode does not decompose these styled letters. The dotless i is here because its capital is a plain I.
+STYLED = re.compile(
+    r"(?:LATIN LETTER SMALL CAPITAL|NEGATIVE \w+ LATIN CAPITAL LETTER|LATIN SMALL LETTER DOTLESS) ([A-Z])"
+)
+# Underlining and striking through, and the dot that folding a Turkish capital I leaves behind.
+DECORATIONS = "\u0305\u0332\u0333\u0334\u0335\u0336\u0337\u0307"
 
 # For each Latin letter, the letters that pass for it. A name in lower case means the small letter only,
 # one in capitals the capital only, and one in title case both.
@@ -50,8 +57,10 @@ def fold(character: str) -> str:
     category, name = unicodedata.category(character), unicodedata.name(character, "")
     if character.isascii():
         return character
-    if category == "Cf" or any(word in name for word in INVISIBLE):
+    if category == "Cf" or character in DECORATIONS or any(word in name for word in INVISIBLE):
         return ""
+    if styled := STYLED.fullmatch(name):
+        return styled[1].lower()
     if category[0] == "Z" or category in ("Cc", "Cs", "Co") or name == "REPLACEMENT CHARACTER":
         return " "
     if category == "Nd":

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import webencodings
 
+from stream_nb.utf8 import is_mostly_utf8
+
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 _INNER_SPACE = re.compile(rb"\S ++\S")
 _PADDED_LINE_END = re.compile(rb"=[ \t]++\n")
@@ -69,8 +71,8 @@ def to_utf8(data: bytes, charset: bytes) -> bytes:
     encoding = webencodings.lookup(label)
     if codec := _MAIL_CODECS.get(label) or (encoding and _MAIL_CODECS.get(encoding.name)):
         return data.decode(codec, "replace").encode(errors="replace")
-    if not encoding or encoding.name == "replacement":
-        encoding = webencodings.lookup("windows-1252")
+    if not encoding or encoding.name in ("replacement", "windows-1252"):
+        encoding = webencodings.lookup("utf-8" if is_mostly_utf8(data) else "windows-1252")
     text: str = webencodings.decode(data, encoding)[0]
     return text.encode(errors="replace")
 

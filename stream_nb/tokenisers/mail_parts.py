@@ -12,6 +12,7 @@ import msgspec
 
 from stream_nb.tokenisers.mail_encodings import from_transfer_encoding
 from stream_nb.tokenisers.mail_headers import Headers, read_headers
+from stream_nb.tokenisers.mail_parameters import boundaries_of, charset_of
 
 MAX_MAIL_BYTES, MAX_HEAD_BYTES = 64 * 2**20, 8 * 2**20
 MAX_PARTS = 25_000
@@ -25,10 +26,6 @@ _NOTHING = memoryview(b"")
 _LEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From [^:\n][^\n]*+\n(?=[\w-]++:))?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIRST_DELIMITER, _DELIMITER = (re.compile(start + rb"--([^\r\n]{1,1000}+)") for start in (b"", b"\n"))
-_BOUNDARY, _CHARSET = (
-    re.compile(rb'[;\s]%b\s*+=\s*+(?:"([^"]*+)|([^;\s]*+))' % name, re.I)
-    for name in (b"boundary", b"charset")
-)
 _MEDIA_TYPE = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,100})")
 
 
@@ -47,14 +44,9 @@ class Part(msgspec.Struct, gc=False):
         return from_transfer_encoding(data, self.headers.transfer_encoding.lower())
 
 
-def _parameter(pattern: re.Pattern[bytes], header: bytes) -> bytes:
-    found = pattern.search(header)
-    return (found[1] or found[2] or b"").strip() if found else b""
-
-
 def _type_and_charset(content_type: bytes) -> tuple[bytes, bytes]:
-    media_type, charset = _MEDIA_TYPE.match(content_type), _parameter(_CHARSET, content_type)
-    return media_type[1].lower() if media_type else b"text/plain", charset.lower().strip(b"'")
+    media_type = _MEDIA_TYPE.match(content_type)
+    return media_type[1].lower() if media_type else b"text/plain", charset_of(content_type)
 
 
 _common_type_and_charset = lru_cache(256)(_type_and_charset)
@@ -109,7 +101,7 @@ def _delimiters(body: memoryview) -> Iterator[tuple[bytes, int, int]]:
 def _split(outer: Part) -> Iterator[Part]:
     """Yield the parts at every depth. Any boundary declared so far ends a part, so no stack is needed."""
     body = outer.encoded
-    boundaries = {_parameter(_BOUNDARY, outer.headers.content_type)}
+    boundaries = boundaries_of(outer.headers.content_type)
     # The part whose end is not yet known, and where it starts. There is none in a preamble or an epilogue.
     part: Part | None = None
     start = -1
@@ -118,7 +110,7 @@ def _split(outer: Part) -> Iterator[Part]:
             (part,) = _read_parts([body[start:line_start]])
             start = line_start - len(part.encoded)
             if part.media_type.startswith(b"multipart/"):
-                boundaries.add(_parameter(_BOUNDARY, part.headers.content_type))
+                boundaries |= boundaries_of(part.headers.content_type)
         opens = name in boundaries
         if opens or line_start == len(body) or name.removesuffix(b"--") in boundaries:
             if part is not None:

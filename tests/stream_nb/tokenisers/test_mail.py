@@ -321,3 +321,37 @@ def test_any_bytes_read_the_same_in_a_batch_as_alone_and_forge_no_field(mails):
 
     assert keys(mails) == [keys([one])[0] for one in mails]
     assert not any(FIELD + b"forged" in text for text in MailTokeniser(RICH).rewrite(mails))
+
+
+@pytest.mark.parametrize(
+    ("parameter", "boundary"),
+    [
+        (b'boundary*1="cd"; boundary*0="ab"', b"abcd"),
+        (b"boundary*=us-ascii'en'a%62", b"ab"),
+        (b"boundary=ab(a comment)", b"ab"),
+        (b"boundary=(a comment) ab", b"ab"),
+        (b"boundary=ab(c)", b"ab(c)"),
+        (rb'boundary="a\"b"', b'a"b'),
+        (rb'boundary="a\b"', rb"a\b"),
+    ],
+)
+def test_an_unusual_boundary_hides_no_part(parameter, boundary):
+    unusual = b"Content-Type: multipart/mixed; %b\n\n--%b\n%b" % (parameter, boundary, ENCODED)
+    assert tokens(unusual) >= WORDS
+    assert tokens(multipart(unusual, boundary=b"outer")) >= WORDS
+
+
+@pytest.mark.parametrize("parameter", [b"charset*=us-ascii''koi8-r", b"charset=koi8-r(Russian)"])
+def test_an_unusual_charset_parameter_is_understood(parameter):
+    assert "привет" in tokens(mail("привет".encode("koi8-r"), b"Content-Type: text/plain; " + parameter))
+
+
+@pytest.mark.parametrize("charset", [b"", b"us-ascii", b"iso-8859-1"])
+def test_a_stray_byte_does_not_garble_utf_8(charset):
+    assert "привет" in tokens(
+        mail("привет".encode() + b" \xff x", b"Content-Type: text/plain; charset=" + charset)
+    )
+
+
+def test_a_signature_or_a_rule_ends_no_part():
+    assert tokens(multipart(b"\nhi\n-- \nScore: cheap\n----\nwatches")) >= WORDS

@@ -49,6 +49,9 @@ def test_any_bytes_read_the_same_in_a_batch_as_alone(messages):
         "V\u0399\u0391GRA",
         "\U0001d42fiagra",
         "\ufeffviagra\u00a0",
+        "\u1d20\u026a\u1d00\u0262\u0280\u1d00",
+        "\U0001f185\U0001f158agra",
+        "".join(letter + "\u0336" for letter in "viagra"),
     ],
 )
 def test_a_disguised_word_is_the_plain_word(disguised):
@@ -62,6 +65,10 @@ def test_look_alikes_that_start_a_word_are_mapped():
 @pytest.mark.parametrize("text", ["Café crème", "がぎ", "한국어 메일", "Tiếng Việt", "Ёлка й"])
 def test_composed_and_decomposed_forms_agree(text):
     assert keys(unicodedata.normalize("NFD", text)) == keys(text) == keys(text.upper())
+
+
+def test_turkish_capitals_are_their_small_letters():
+    assert keys("\u0130ND\u0130R\u0130M KAZANDINIZ") == keys("indirim kazand\u0131n\u0131z")
 
 
 def test_real_russian_is_left_alone():
