@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -71,6 +72,8 @@ def create_app(service: Service, writer: LabelWriter) -> Starlette:
 
 
 def _timed(path: str, endpoint: _Endpoint, metrics: Metrics) -> _Endpoint:
+    series = cache(partial(metrics.request_seconds.labels, path))
+
     async def timed(request: Request) -> Response:
         started, code = time.perf_counter(), 500
         try:
@@ -84,7 +87,7 @@ def _timed(path: str, endpoint: _Endpoint, metrics: Metrics) -> _Endpoint:
             code = 422
             raise HTTPException(code, str(error)) from None
         finally:
-            metrics.request_seconds.labels(path, code).observe(time.perf_counter() - started)
+            series(code).observe(time.perf_counter() - started)
 
     return timed
 

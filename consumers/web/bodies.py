@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 
 from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.settings import ServiceSettings
@@ -58,17 +58,19 @@ def _overlong_list() -> "msgspec.json.Decoder[object]":
 
 
 async def read_body(request: Request) -> Body:
-    headers, parts, size = request.headers, [], 0
-    if headers.get("content-encoding", "identity") != "identity":
+    # Starlette's `headers` and `stream` would be a quarter of the cost of classifying a short message.
+    headers, parts, size, more = dict(request.scope["headers"]), [], 0, True
+    if headers.get(b"content-encoding", b"identity") != b"identity":
         raise HTTPException(415, "the body must not be compressed: leave out Content-Encoding")
-    _check_size(int(headers.get("content-length", 0)))
-    try:
-        async for part in request.stream():
-            _check_size(size := size + len(part))
-            parts.append(part)
-    except ClientDisconnect:
-        raise HTTPException(400, "the connection closed before the body's end") from None
-    if headers.get("content-type", "").lower().startswith("message/rfc822"):
+    _check_size(int(headers.get(b"content-length", 0)))
+    while more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise HTTPException(400, "the connection closed before the body's end")
+        parts.append(message["body"])
+        _check_size(size := size + len(parts[-1]))
+        more = message["more_body"]
+    if headers.get(b"content-type", b"").lower().startswith(b"message/rfc822"):
         return Body(b"".join(parts), raw=True)
     return Body(b"".join(parts).removeprefix(b"\xef\xbb\xbf"), raw=False)
 

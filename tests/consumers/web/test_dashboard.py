@@ -73,6 +73,18 @@ def test_undo_takes_a_label_back_and_a_skip_writes_nothing(page, taught):
     taught.wait_for_counts({"ham": 11, "spam": 10})
 
 
+def test_undo_names_the_earlier_label_that_returns(page, taught):
+    taught.add("labels", {"id": "m1", "text": "free lunch", "label": "ham"})
+    taught.score({"id": "m1", "text": "free lunch"})
+    visit(page, taught)
+    page.get_by_role("button", name="spam").click()
+    expect(page.locator("#review-result")).to_have_text("Saved as spam.")
+    taught.wait_for_counts({"ham": 10, "spam": 11})
+    page.keyboard.press("u")
+    expect(page.locator("#review-result")).to_have_text("Back to its earlier label, ham.")
+    taught.wait_for_counts({"ham": 11, "spam": 10})
+
+
 def test_every_panel_shows_the_stream(page, site):
     visit(page, site.start(snapshot_seconds=0.1))
     expect(page.locator("#lag path.line")).to_have_count(2)
