@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stream_nb.results import Explanation
 
 # A mistyped file name should be reported, and not explained as a message.
-_FILE_NAME = re.compile(r"-|[^\s:]*(?:/[^\s:]*|\.(?:eml|mbox|txt|log|csv|tsv|jsonl|gz))")
+_FILE_NAME = re.compile(r"[^\s:]*(?:/[^\s:]*|\.(?:eml|mbox|txt|log|csv|tsv|jsonl|gz))")
 _BAR_WIDTH = 20
 
 
@@ -54,7 +54,9 @@ def _texts(argument: str, options: ReadOptions, settings: Settings) -> Iterator[
     if settings.attributes and argument.startswith('{"'):
         yield _from_json(argument, settings)
         return
-    if not (_FILE_NAME.fullmatch(argument) or os.path.exists(argument)):  # noqa: PTH110 (never raises)
+    if argument != "-" and not os.path.exists(argument):  # noqa: PTH110 (never raises)
+        if _FILE_NAME.fullmatch(argument):
+            raise InputError(f"{argument}: no such file or folder. If it is a message, add a space to it")
         yield os.fsencode(argument).decode(errors="replace")
         return
     with reading(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from typer import Option
 
 from consumers.cli.reading import Categorical, Config, Files, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
+from stream_nb.errors import InputError
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, check_settings
 
@@ -44,6 +46,9 @@ def publish(
     from stream_nb.readers.ids import with_ids
 
     settings = load_settings(config, bootstrap=bootstrap, kind=kind, categorical=categorical, numeric=numeric)
+    to_file = not settings.bootstrap and to != "-"
+    if to_file and Path(to).resolve() in (Path(name).resolve() for name in files):
+        raise InputError(f"{to} is one of the files to read: --to would append events to it")
     labelled, kind, known = 0, settings.classifier.get("kind"), check_settings(settings.classifier)
     # Everything is read first, because a second try after a bad row would send the rows before it again.
     with TemporaryFile() as spool:
@@ -56,7 +61,8 @@ def publish(
         sent = routing.publish(
             settings, to, (Outgoing(line[:-1], decode(line).id.encode()) for line in spool)
         )
-    print(f"Published {sent:,} events to {harmless(to)}, {labelled:,} with a label.", file=sys.stderr)
+    where = "the file " * to_file + harmless(to)
+    print(f"Published {sent:,} events to {where}, {labelled:,} with a label.", file=sys.stderr)
 
 
 def _place_as_id_if_unlabelled(batch: "Batch") -> "Batch":

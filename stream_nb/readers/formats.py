@@ -10,7 +10,9 @@ from stream_nb.readers.table import looks_like_table
 from stream_nb.settings import Kind
 
 # Rotation and compression add to a name: `app.log.2.gz`.
-_EXTENSION = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|eml|mbox|log)(?:[.-][\d-]+)?(?:\.gz)?$", re.IGNORECASE)
+_EXTENSION = re.compile(
+    r"\.(jsonl|ndjson|json|csv|tsv|emlx?|mbox|log)(?:[.-][\d-]+)?(?:\.gz)?$", re.IGNORECASE
+)
 _FORMATS: dict[str, Format] = {
     "jsonl": "jsonl",
     "ndjson": "jsonl",
@@ -18,6 +20,7 @@ _FORMATS: dict[str, Format] = {
     "csv": "csv",
     "tsv": "tsv",
     "eml": "eml",
+    "emlx": "eml",
     "mbox": "mbox",
     "log": "log",
 }

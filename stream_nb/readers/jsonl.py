@@ -1,5 +1,6 @@
 """JSON Lines: an object to a line."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,9 +10,11 @@ import msgspec
 from stream_nb.errors import InputError
 from stream_nb.messages import Unseen, descend
 from stream_nb.readers.batch import Batch
-from stream_nb.readers.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, find_name
+from stream_nb.readers.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, VAGUE_NAMES, find_name, fold_name
 from stream_nb.readers.rows import Row, gather
 from stream_nb.readers.source import Source
+
+log = logging.getLogger(__name__)
 
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 # How an event carries a message that is not UTF-8.
@@ -35,8 +38,7 @@ def _rows(source: Source) -> Iterator[Row]:
         if line.isspace():
             continue
         try:
-            # Files joined with `cat` keep their byte-order marks.
-            record = _decode(line.removeprefix("\ufeff"))
+            record = _decode(line)
             fields, attributes = fields or _choose_fields(source, record), None
             if names.all:
                 unseen.note(attributes := names.values(partial(descend, record)))
@@ -68,24 +70,36 @@ def _choose_fields(source: Source, record: dict[str, Any]) -> _Fields:
 
     texts = [spelling([name]) for name in options.text_columns or ()] or [spelling(TEXT_NAMES)]
     label = spelling([options.label_column] if options.label_column else LABEL_NAMES)
-    if not (taken or any(name in record for name in (*texts, _BYTES))):
+    if not (taken or any(_has(record, name) for name in (*texts, _BYTES))):
         raise InputError(f"no field {texts[0]!r} among {', '.join(keys[:20])} (--text-column names another)")
-    if source.needs_labels and label not in record:
+    if source.needs_labels and not _has(record, label):
         raise InputError(
             f"no field {label!r} among {', '.join(keys[:20])} (give --label-column, or --label for all)"
         )
+    for name, role, given in (texts[0], "text", options.text_columns), (label, "label", options.label_column):
+        if fold_name(name) in VAGUE_NAMES and not given and (role == "text" or source.reads_labels):
+            log.warning("%s: taking the field %r as the %s", source.name, name, role)
     return _Fields(texts, label, spelling(ID_NAMES))
+
+
+def _has(record: dict[str, Any], name: str) -> bool:
+    return name in record or descend(record, name) is not None
+
+
+def _take(record: dict[str, Any], name: str) -> Any:
+    """A field at the top leaves the record. One that a dotted path names stays in its place."""
+    return descend(record, name) if "." in name and name not in record else record.pop(name, None)
 
 
 def _row(number: int, record: dict[str, Any], fields: _Fields, attributes: dict[str, Any] | None) -> Row:
     text = _take_text(record, fields.texts, needed=not attributes)
-    label, identifier = record.pop(fields.label, None), record.pop(fields.id, None)
+    label, identifier = _take(record, fields.label), record.pop(fields.id, None)
     identifier = None if identifier in (None, "") else str(identifier)
     return Row(number, text, label, identifier, record or None, attributes)
 
 
 def _take_text(record: dict[str, Any], names: list[str], *, needed: bool) -> str | bytes:
-    parts = [part for name in names if (part := record.pop(name, None)) is not None]
+    parts = [part for name in names if (part := _take(record, name)) is not None]
     if not (parts or _BYTES in record):
         if not needed:
             return ""

@@ -49,6 +49,9 @@ def read_log(source: Source) -> Iterator[Batch]:
 
 
 def read_whole(source: Source) -> Iterator[Batch]:
+    if source.is_binary:
+        source.reject(1, "it is not a text file")
+        return iter(())
     blocks, size = [], 0
     for _, block in source.blocks(lenient=True):
         blocks.append(block)

@@ -1,8 +1,9 @@
 """Mail, alone or in an mbox. One mail gives the same bytes wherever it was stored."""
 
 import codecs
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from stream_nb.errors import InputError
 from stream_nb.readers.batch import Batch
 from stream_nb.readers.rows import Row, gather
 from stream_nb.readers.source import HEAD_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Source
+
+log = logging.getLogger(__name__)
 
 _FIELD = rb"[!-9;-~]{1,100}:"
 # Not every writer escapes "From " in a body, so the line must hold a full date or lead into a header.
@@ -26,6 +29,11 @@ _BOOKKEEPING = re.compile(
     rb"\n(?:Status|X-Status|X-Keywords|X-UID|X-IMAPbase|X-Mozilla-(?:Status2?|Keys)|X-Gmail-Labels"
     rb"|X-Evolution|Content-Length|Lines):.*(?:\n[ \t].*)*"
 )
+# A mail that was deleted or moved stays in its old mailbox, marked, until that is compacted.
+_MARKED_DELETED = re.compile(rb"^X-(?:Mozilla-Status: \w{3}[89a-fA-F]|Status: [A-Z]*D)", re.MULTILINE)
+_NAMED_DELETED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
+# Apple Mail writes the mail's length before it, and its own notes after it.
+_LENGTH_LINE = re.compile(rb"(\d{1,10}) *\n")
 _HEADER_BLOCK = re.compile(rb"(?:" + _FIELD + rb".*\n(?:[ \t].*\n)*+)++")
 _COMMON_FIELD = re.compile(
     rb"^(from|to|subject|date|received|message-id|return-path|delivered-to|mime-version|content-type):",
@@ -52,16 +60,36 @@ def read_eml(source: Source) -> Iterator[Batch]:
     if len(mail) > MAX_MESSAGE_BYTES:
         source.reject(1, TOO_LARGE)
         return iter(())
+    if mail.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        mail = mail.decode("utf-16", "replace").encode()
+    if source.name.lower().endswith(".emlx") and (length := _LENGTH_LINE.match(mail)):
+        mail = mail[length.end() :][: int(length[1])]
     envelope = _FIRST_ENVELOPE.match(mail)
     mail = mail[envelope.end() :] if envelope else mail.removeprefix(codecs.BOM_UTF8)
-    return gather(source, "mail", [Row(1, _as_sent(mail))])
+    return gather(source, "mail", _rows(source, [(1, mail)], bool(_NAMED_DELETED.search(source.name))))
 
 
 def read_mbox(source: Source) -> Iterator[Batch]:
-    return gather(source, "mail", _split(source))
+    return gather(source, "mail", _rows(source, _split(source)))
 
 
-def _split(source: Source) -> Iterator[Row]:
+def _rows(source: Source, mails: Iterable[tuple[int, bytes]], deleted: bool = False) -> Iterator[Row]:
+    """Spam that was moved out of an inbox is no ham. A sender can forge the mark, so it spares no scoring."""
+    skipped = first = 0
+    for line, mail in mails:
+        if b"\r" in mail:
+            mail = mail.replace(b"\r\n", b"\n")
+        header, gap, body = mail.rstrip(b"\n").partition(b"\n\n")
+        kept = _BOOKKEEPING.sub(b"", b"\n" + header)[1:]
+        if source.label and (deleted or (len(kept) < len(header) and _MARKED_DELETED.search(header))):
+            skipped, first = skipped + 1, first or line
+        else:
+            yield Row(line, b"".join((kept, gap, body, b"\n")))
+    if skipped:
+        log.warning("%s: skipped %d marked as deleted or moved, from line %d", source.name, skipped, first)
+
+
+def _split(source: Source) -> Iterator[tuple[int, bytes]]:
     if not source.head.strip():
         return
     first = _FIRST_ENVELOPE.match(source.head)
@@ -76,7 +104,7 @@ def _split(source: Source) -> Iterator[Row]:
         lines, candidates = _possible_envelopes(pending, scanned, end)
         for number, at in candidates:
             if at >= start and (envelope := _NEXT_ENVELOPE.match(pending, at)):
-                yield Row(line, _unescaped(bytes(pending[start:at])))
+                yield line, _unescaped(bytes(pending[start:at]))
                 line, start = scanned_line + number + 1, envelope.end()
         del pending[:start]
         # An envelope that reaches past the scanned bytes has its line end there.
@@ -84,7 +112,7 @@ def _split(source: Source) -> Iterator[Row]:
         if len(pending) > MAX_MESSAGE_BYTES:
             raise InputError(f"{source.name}, line {line}: {TOO_LARGE}")
         if not block:
-            yield Row(line, _unescaped(bytes(pending)))
+            yield line, _unescaped(bytes(pending))
             return
 
 
@@ -98,11 +126,4 @@ def _possible_envelopes(text: bytearray, start: int, end: int) -> tuple[int, Ite
 
 
 def _unescaped(mail: bytes) -> bytes:
-    return _as_sent(_ESCAPED_FROM.sub(rb"\n\1", mail) if b">From" in mail else mail)
-
-
-def _as_sent(mail: bytes) -> bytes:
-    if b"\r" in mail:
-        mail = mail.replace(b"\r\n", b"\n")
-    header, gap, body = mail.rstrip(b"\n").partition(b"\n\n")
-    return b"".join((_BOOKKEEPING.sub(b"", b"\n" + header)[1:], gap, body, b"\n"))
+    return _ESCAPED_FROM.sub(rb"\n\1", mail) if b">From" in mail else mail

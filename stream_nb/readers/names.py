@@ -6,8 +6,22 @@ TEXT_NAMES = (
     *("text", "message", "body", "content", "msg", "sms", "comment", "review", "tweet", "sentence"),
     *("description", "log", "line", "email", "mail"),
 )
-LABEL_NAMES = ("label", "class", "category", "target", "spam", "is_spam", "sentiment", "tag", "type")
+LABEL_NAMES = (
+    "label",
+    "labels",
+    "class",
+    "category",
+    "target",
+    "spam",
+    "is_spam",
+    "sentiment",
+    "tag",
+    "type",
+)
 ID_NAMES = ("id",)
+# These name other things about as often.
+VAGUE_NAMES = ("description", "log", "line", "email", "mail", "tag", "type")
+SUBJECT_NAMES = ("subject", "title")
 
 
 def fold_name(name: str) -> str:

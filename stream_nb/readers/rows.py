@@ -11,6 +11,8 @@ from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
 from stream_nb.readers.source import Source
 from stream_nb.settings import TEXT, Kind
 
+_FEW_LABELS = 5
+
 
 class Row(msgspec.Struct, gc=False):
     line: int
@@ -37,9 +39,22 @@ def gather(source: Source, kind: Kind, rows: Iterable[Row]) -> Iterator[Batch]:
         batch.extras.append(row.extras)
         size += len(row.text)
         if size >= BATCH_BYTES or len(batch.texts) >= BATCH_MESSAGES:
-            yield batch
+            yield _checked(source, batch)
             batch, size = Batch(kind), 0
-    yield batch
+    yield _checked(source, batch)
+
+
+def _checked(source: Source, batch: Batch) -> Batch:
+    """A short file would stay under the limit on classes, and leave the model with a class for each text."""
+    labels = set(filter(None, batch.labels))
+    if len(labels) > max(_FEW_LABELS, len(batch) / 2) and not source.options.attributes.all:
+        longest_text = max(map(len, batch.texts))
+        if sum(len(label) > longest_text for label in labels) > len(labels) / 2:
+            raise InputError(
+                f"{source.name}: {len(batch):,} messages have {len(labels):,} labels, which are longer than "
+                "their texts. Are the two swapped? Give --text-column and --label-column"
+            )
+    return batch
 
 
 def _label(source: Source, row: Row) -> str | None:

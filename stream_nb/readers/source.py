@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, BinaryIO
 
 from stream_nb.errors import InputError
+from stream_nb.readers.encodings import guess_encoding, is_binary
 from stream_nb.readers.options import Labels, ReadOptions
 
 log = logging.getLogger(__name__)
@@ -18,12 +19,6 @@ HEAD_BYTES = 1 << 18
 MAX_MESSAGE_BYTES = 128 << 20
 TOO_LARGE = f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MB"
 
-# What spreadsheets and editors save. Offered every encoding, a detector picks odd ones for short files.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("cp874", "cp932", "cp949", "gb18030", "big5"),
-)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _BLOCK_CHARACTERS = 1 << 18
 
@@ -57,23 +52,25 @@ class Source:
     def encoding(self) -> str:
         if self.options.encoding:
             return self.options.encoding
-        # ASCII gives a detector nothing to go on. If NULs alternate with it, it may be UTF-16.
-        if self.head.isascii() and b"\0" not in self.head[:4]:
-            return "utf-8"
-        import chardet
-
-        found = chardet.detect(self.head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-        if found is None:
-            return "utf-8"
+        found = guess_encoding(self.head)
         if not found.lower().startswith("utf"):
             log.warning("%s is not UTF-8: reading it as %s (--encoding overrides)", self.name, found)
         return found
 
     @cached_property
+    def _first_lines(self) -> list[str]:
+        text = _unmarked(self._decode(io.BytesIO(self.head), "replace").read())
+        return io.StringIO(text, newline="\n").readlines()
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return is_binary(self._first_lines)
+
+    @cached_property
     def sample(self) -> list[str]:
         """The whole lines among the first bytes, with their line ends."""
-        lines = self._decode(io.BytesIO(self.head), "replace").readlines()
-        if lines and "\0" in lines[0].strip("\0"):
+        lines = self._first_lines
+        if self.is_binary:
             raise InputError(
                 f"{self.name} is not a text file: unpack an archive, and save a spreadsheet as CSV"
             )
@@ -90,7 +87,7 @@ class Source:
             rest = text.readline(MAX_MESSAGE_BYTES)
             if len(rest) == MAX_MESSAGE_BYTES:
                 raise InputError(f"{self.name}, line {number + block.count(chr(10))}: {TOO_LARGE}")
-            block += rest
+            block = _unmarked(block + rest)
             if not block.isascii() and (stray := _UNDECODED.search(block)):
                 line = number + block.count("\n", 0, stray.start())
                 problem = f"{self.name}, line {line}: not valid {self.encoding}; --encoding names another"
@@ -104,7 +101,7 @@ class Source:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line's number and text, with its line end."""
-        for number, block in self.blocks():
+        for number, block in self.blocks(lenient=self.options.skip_bad_rows):
             yield from enumerate(io.StringIO(block, newline="\n"), number)
 
     def _decode(self, stream: BinaryIO, errors: str) -> io.TextIOWrapper:
@@ -112,6 +109,11 @@ class Source:
             return io.TextIOWrapper(stream, self.encoding, errors)
         except LookupError:
             raise InputError(f"unknown encoding {self.encoding!r}: try utf-8, utf-16 or cp1252") from None
+
+
+def _unmarked(lines: str) -> str:
+    """Files joined with `cat` keep their byte-order marks."""
+    return lines.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def _peek(stream: BinaryIO | gzip.GzipFile) -> tuple[bytes, BinaryIO]:

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import os
@@ -54,9 +55,10 @@ def test_a_file_name_that_is_not_utf_8_is_read(read, write, tmp_path):
     [
         (gzip.compress(b"a,b\n" * 1000)[:-9], {}, "damaged or unfinished gzip"),
         (b"PK\x03\x04\x14\0\x06\0\x08\0\0\0!\0\xa4\x9b", {}, "is not a text file"),
+        (bz2.compress(b"".join(b"%d,b\n" % n**3 for n in range(999))), {"label": "a"}, "is not a text file"),
         (b"a,b", {"encoding": "klingon"}, "unknown encoding 'klingon'"),
     ],
-    ids=["gzip", "xlsx", "encoding"],
+    ids=["gzip", "xlsx", "bzip2", "encoding"],
 )
 def test_an_unreadable_file_is_refused_with_the_cause(read, write, content, options, reason):
     with pytest.raises(InputError, match=reason):
@@ -116,3 +118,12 @@ def test_a_message_keeps_its_id_in_another_file_and_place(write):
 
 def test_an_id_from_the_file_is_kept(write):
     assert ids(write("a.jsonl", '{"id": "m1", "text": "x"}\n' * 2)) == ["m1", "m1"]
+
+
+def test_a_picture_in_a_label_s_folder_is_a_bad_row(read, write, tmp_path, caplog):
+    write("ham/a.txt", "hello")
+    write("ham/b.png", b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+    with pytest.raises(InputError, match=r"b\.png, line 1: it is not a text file"):
+        read(tmp_path)
+    assert read(tmp_path, skip_bad_rows=True).texts == ["hello"]
+    assert "b.png" in caplog.text

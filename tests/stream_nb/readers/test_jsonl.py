@@ -50,3 +50,15 @@ def test_a_bad_line_is_reported_with_its_number(read, write, caplog, line, reaso
 def test_one_json_document_is_refused_with_a_remedy(read, write):
     with pytest.raises(InputError, match="jq -c"):
         read(write("a.json", '[\n {"text": "x", "label": "a"}\n]'))
+
+
+def test_a_dotted_path_names_a_nested_text_or_label(read, write):
+    path = write("a.jsonl", '{"mail": {"body": "hi"}, "verdict": {"class": "a"}}')
+    batch = read(path, text_columns=["mail.body"], label_column="verdict.class")
+    assert (batch.texts, batch.labels) == (["hi"], ["a"])
+
+
+def test_a_field_with_a_vague_name_is_announced(read, write, caplog):
+    read(write("a.jsonl", '{"email": "a@example.com", "said": "hi", "type": "a"}'))
+    assert "taking the field 'email' as the text" in caplog.text
+    assert "taking the field 'type' as the label" in caplog.text

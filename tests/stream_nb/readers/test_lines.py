@@ -105,3 +105,11 @@ def test_a_line_past_the_limit_is_refused(read, write, monkeypatch):
     monkeypatch.setattr(source, "MAX_MESSAGE_BYTES", 1000)
     with pytest.raises(InputError, match="line 2: the message is larger"):
         read(write("a.log", "short\n" + "x" * 300_000), labels="ignored")
+
+
+def test_an_early_stray_byte_does_not_garble_a_log(read, write):
+    assert read(write("a.log", "déjà vu à\n".encode() + b"\xff\n"), labels="ignored").texts[0] == "déjà vu à"
+
+
+def test_control_characters_as_separators_are_text(read, write):
+    assert len(read(write("a.log", "8=FIX\x019=5\x0135=0\x01\n" * 50), labels="ignored")) == 50

@@ -51,3 +51,22 @@ def test_a_block_may_end_anywhere_in_an_mbox(read, write, monkeypatch):
     monkeypatch.setattr("stream_nb.readers.mail.HEAD_BYTES", 7)
     batch = read(path, label="ham")
     assert (batch.texts, batch.lines) == ([MAILS[0]] * 200, list(range(1, 8 * 200, 8)))
+
+
+def test_mail_that_is_marked_as_deleted_is_scored_but_not_learned(read, write, tmp_path, caplog):
+    marks = [b"X-Mozilla-Status: 0001", b"X-Mozilla-Status: 0009", b"X-Status: AD"]
+    write(
+        "Inbox", b"".join(b"From - Mon Jan  4 09:00:00 2027\n%b\n%b\n" % (mark, MAILS[1]) for mark in marks)
+    )
+    for name in ("new/1", "cur/2:2,ST", "cur/3:2,T"):
+        write(f"Maildir/{name}", MAILS[1])
+    for name in ("Inbox", "Maildir"):
+        assert read(tmp_path / name, label="ham").texts == [MAILS[1]]
+        assert read(tmp_path / name, labels="ignored").texts == [MAILS[1]] * 3
+    assert "Inbox: skipped 2 marked as deleted or moved, from line 9" in caplog.text
+
+
+def test_apple_s_and_notepad_s_forms_are_the_same_mail(read, write):
+    apple = write("1.emlx", b"%d   \n%b<?xml version='1.0'?><plist/>" % (len(MAILS[0]), MAILS[0]))
+    notepad = write("a.eml", MAILS[0].decode().replace("\n", "\r\n").encode("utf-16"))
+    assert read(apple, notepad, label="ham").texts == [MAILS[0]] * 2

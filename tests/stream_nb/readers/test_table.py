@@ -54,6 +54,14 @@ FORMS = {
     "blank rows": table().replace("\nspam", "\n\n,\nspam") + "\n\n",
     "empty columns": table(("label", "text", "", ""), [(*row, "", "") for row in ROWS]),
     "two exports joined": table(rows=ROWS[:3]) + table(rows=ROWS[3:]),
+    "two marked exports joined": table(rows=ROWS[:3]).encode("utf-8-sig")
+    + table(rows=ROWS[3:]).encode("utf-8-sig"),
+    "a known name in the title": "Description,Messages for review\n\n" + table(),
+    "numbered columns": table(("0", "1")),
+    "numbered columns and rows": table(("", "0", "1"), [(n, *row) for n, row in enumerate(ROWS)]),
+    "addresses called email": table(
+        ("email", "class", "said"), [(f"u{n}@x", *row) for n, row in enumerate(ROWS)]
+    ),
     "gzip": gzip.compress(table().encode()),
 }
 
@@ -181,3 +189,71 @@ def test_the_sms_spreadsheet_loses_no_word(read, corpora):
     assert Counter(batch.labels) == {"ham": 4825, "spam": 747}
     whole = gzip.decompress(path.read_bytes()).decode("cp1252")
     assert [word for pair in pairs(batch) for word in words(" ".join(pair))] == words(whole)[2:]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+def test_sentences_with_commas_are_not_cut_into_columns(read, write, name):
+    texts = ["Hello, are you coming", "Win cash, now, today", "Ok, see you", "thanks"]
+    assert read(write(name, "\n".join(texts)), labels="ignored").texts == texts
+
+
+def test_a_first_sentence_with_a_known_name_is_no_header(read, write):
+    texts = ["Thanks, message", "Hello, you there"]
+    assert read(write("a.txt", "\n".join(texts)), labels="ignored").texts == texts
+
+
+def test_a_row_of_known_names_does_not_displace_the_header(read, write):
+    path = write("a.csv", "channel,text,topic\nweb,hello there,sales\nemail,it was fine,review\n")
+    assert read(path, labels="ignored").texts == ["hello there", "it was fine"]
+
+
+def test_a_type_that_never_changes_is_not_taken_for_the_label_unasked(read, write):
+    path = write("a.csv", table(("type", "verdict", "text"), [("sms", *row) for row in ROWS]))
+    with pytest.raises(InputError, match=r"could be column 1 \(type\) or column 2"):
+        read(path)
+
+
+def test_a_rival_label_and_an_unread_subject_are_reported(read, write, caplog):
+    read(write("a.csv", "subject,body,category,is_spam\nHi,see you,work,0\n"))
+    assert "taking column 3 (category) as the label" in caplog.text
+    assert "column 1 (subject) is not read" in caplog.text
+
+
+def test_a_plain_table_gets_no_notice(read, write, caplog):
+    read(write("a.csv", table(("category", "message"))))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize(
+    "rows",
+    ['label,text\nham,"hi\nspam,win\nham,a 50"\nspam,x\n', 'text,label\n"hi,ham\nwin,spam\na 50",ham\n'],
+)
+def test_rows_between_two_stray_quotes_are_reported(read, write, caplog, rows, separator):
+    read(write("a.csv", rows.replace(",", separator)))
+    assert "line 2: the quoted text holds lines that read like rows" in caplog.text
+
+
+def test_swapped_columns_are_refused_in_a_short_file(read, write):
+    with pytest.raises(InputError, match="Are the two swapped"):
+        read(write("a.csv", table(("text", "label"))))
+
+
+def test_one_stray_byte_does_not_garble_a_utf_8_table(read, write, caplog):
+    path = write("a.csv", table().encode() + "ham,déjà\n".encode() + b"spam,\xa35\n")
+    with pytest.raises(InputError, match="line 10: not valid utf-8"):
+        read(path)
+    assert pairs(read(path, skip_bad_rows=True)) == [*ROWS, ("ham", "déjà"), ("spam", "\ufffd5")]
+    assert "line 10: not valid utf-8" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("à bientôt, très cher", "cp1252"), ("Привет как дела", "cp1251"), ("明日の会議は三時です", "cp932")],
+)
+def test_a_short_file_s_code_page_is_found(read, write, text, encoding):
+    assert read(write("a.csv", f"text;label\n{text};ham\n".encode(encoding))).texts == [text]
+
+
+def test_a_byte_order_mark_is_no_part_of_a_label_when_the_encoding_is_given(read, write):
+    assert pairs(read(write("a.csv", table(None).encode("utf-8-sig")), encoding="utf-8")) == ROWS
