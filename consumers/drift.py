@@ -1,4 +1,4 @@
-"""Accuracy on the labelled messages, and alarms for when it drops or the labels stop."""
+"""Accuracy on the labelled messages, and an alarm for when it drops."""
 
 import logging
 import math
@@ -7,7 +7,6 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
@@ -25,20 +24,8 @@ _ALARM_SIGMAS, _CLEAR_SIGMAS, _LEAST_DROP = 5.0, 2.0, 0.05
 # Labels scored in one burst, and in a second. A faster stream is sampled.
 _BURST, _RATE = 500, 200
 
-_HOUR, _DAY = 3600, 86_400
-# Five times a night's pause outlasts a weekend. So does the limit used until a whole day has been seen.
-_PAUSES, _FIRST_LIMIT, _REMEMBERED_DAYS = 5, 4 * _DAY, 30
-
 # From the hash of a text and its label to (label, predicted), oldest first.
 Outcomes = dict[int, tuple[Label, Label]]
-
-
-class Heard(NamedTuple):
-    """What a `SilenceWatch` knows."""
-
-    started_at: float
-    heard_at: float
-    pauses: dict[int, float]
 
 
 class AccuracyWatch:
@@ -104,48 +91,3 @@ class AccuracyWatch:
         elif was and not dropped:
             log.info("accuracy on the labelled messages has stopped falling, at %.1f%%", 100 * now)
         return dropped
-
-
-class SilenceWatch:
-    """Sets `counters.recent.labels_stopped` after `limit` seconds or, with None, an unusually long pause."""
-
-    def __init__(
-        self, counters: Counters, limit: float | None, clock: Callable[[], float] = time.time
-    ) -> None:
-        self._counters, self._limit, self._clock = counters, limit, clock
-        self._started_at = self._heard_at = clock()
-        # The longest pause that ended on each recent day with labels.
-        self._pauses: dict[int, float] = {}
-        self._resumed = False
-
-    def notes(self) -> Heard:
-        return Heard(self._started_at, self._heard_at, self._pauses.copy())
-
-    def resume(self, heard: Heard) -> None:
-        self._started_at, self._heard_at, self._pauses = heard
-        self._resumed = True
-
-    def heard(self) -> None:
-        now = self._clock()
-        day, pause = int(now // _DAY), now - self._heard_at
-        if self._resumed:
-            # The first pause after a restart may be the worker's own: it counts as time not watched.
-            self._started_at, pause, self._resumed = self._started_at + pause, 0, False
-        self._pauses[day] = max(self._pauses.get(day, 0), pause)
-        if len(self._pauses) > _REMEMBERED_DAYS:
-            del self._pauses[min(self._pauses)]
-        self._heard_at = now
-        if self._counters.recent.labels_stopped:
-            self._counters.recent = replace(self._counters.recent, labels_stopped=False)
-            log.info("labels are arriving again")
-
-    def check(self) -> None:
-        silence = self._clock() - self._heard_at
-        if not self._counters.recent.labels_stopped and silence > (self._limit or self._usual_limit()):
-            self._counters.recent = replace(self._counters.recent, labels_stopped=True)
-            log.warning("labels have stopped arriving: there has been none for %.0f seconds", silence)
-
-    def _usual_limit(self) -> float:
-        if self._heard_at - self._started_at < _DAY:
-            return _FIRST_LIMIT
-        return max(_PAUSES * max(self._pauses.values()), _HOUR)

@@ -25,7 +25,8 @@ _RETRY_SECONDS = 60.0
 def check_target(path: str, in_use: Iterable[str | None]) -> None:
     """Raise `SettingsError` for an unknown format, or for a file that the export must not replace."""
     check_export(path)
-    if any(name and Path(name).resolve() == Path(path).resolve() for name in in_use):
+    target = Path(path).expanduser().resolve()
+    if any(name and Path(name).resolve() == target for name in in_use):
         raise SettingsError(f"the export would replace {path}, which holds events: give it a name of its own")
 
 

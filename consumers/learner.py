@@ -2,22 +2,21 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from consumers.bad_records import BadRecords
 from consumers.counters import Counters
-from consumers.drift import AccuracyWatch, SilenceWatch
+from consumers.drift import AccuracyWatch
 from consumers.events.dead_letters import Rejection
 from consumers.events.decoding import LabelEvent
 from consumers.events.posted_labels import PostedLabelDecoder
 from consumers.settings import ServiceSettings
+from consumers.silence import SilenceWatch
 from consumers.skipping import pass_over
 from consumers.transport import Ending, LabelSource, Record, TopicSource
 from consumers.watch_notes import WatchNotes, resume_watches
 from stream_nb.errors import InputError
-from stream_nb.labels import fold_label
-from stream_nb.settings import Label
+from stream_nb.labels import spellings
 from stream_nb.state import ModelState, Position, Progress
 
 if TYPE_CHECKING:
@@ -45,13 +44,7 @@ class Learner:
         self.source.seek(model.progress.positions)
         self.model = model
         self._accuracy.resume({})
-        # A model trained in Python may call a class "Spam" or 1, where events fold to "spam" and "1".
-        self._classes: dict[Label | None, Label] = {}
-        classes = model.classes_.tolist()
-        for label in classes:
-            with suppress(InputError):
-                if (folded := fold_label(label)) not in classes:
-                    self._classes[folded] = label
+        self._classes = spellings(model.classes_.tolist())
 
     def resume(self, state: ModelState) -> None:
         """Go on watching where the worker that wrote this snapshot left off."""

@@ -3,7 +3,8 @@
 import msgspec
 import numpy as np
 
-from consumers.drift import AccuracyWatch, Heard, Outcomes, SilenceWatch
+from consumers.drift import AccuracyWatch, Outcomes
+from consumers.silence import Heard, SilenceWatch
 from stream_nb.state import ModelState
 
 _ARRAY = "watches"

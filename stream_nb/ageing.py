@@ -15,6 +15,9 @@ from stream_nb.kernels.settling import NOW, WINDOW
 EPOCH = 4
 # Event times further ahead of this machine's clock are not believed.
 _SKEW_SECONDS = 86_400
+# Half-lives that a message may be ahead of the clock, which waits for a third to confirm a jump.
+# So a pause this long costs nothing, and one wrong timestamp weighs at most as much as eight messages.
+_LEAD = 3
 
 
 class Clock:
@@ -53,7 +56,19 @@ class Clock:
         return bool(np.isnan(self.state[NOW]) or self.state[NOW] < other.state[NOW])
 
     def _tick(self, state: Floats, times: Floats) -> tuple[Floats, Floats]:
-        """A message with no time has arrived just now."""
-        now = time.time()
-        times = np.where(np.isnan(times), now, times)
-        return settling.tick(state, times, now + _SKEW_SECONDS, self.half_life)
+        return settling.tick(state, times, time.time() + _SKEW_SECONDS, _LEAD * self.half_life)
+
+
+def filled(times: Floats) -> Floats:
+    """Give a missing time that of the message before it. In a batch with none, all have arrived just now.
+
+    Were the gaps in last year's table taken for today, they would age all the rest away.
+
+    >>> filled(np.array([np.nan, 5, np.nan, 9])).tolist()
+    [5.0, 5.0, 5.0, 9.0]
+    """
+    known = ~np.isnan(times)
+    if not known.any():
+        return np.full(len(times), time.time())
+    nearest: Floats = times[known][np.maximum(known.cumsum() - 1, 0)]
+    return nearest

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.absences import Absences
-from stream_nb.ageing import Clock
+from stream_nb.ageing import Clock, filled
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.batches import Batch
 from stream_nb.calibrated_gaussians import CalibratedGaussians
@@ -77,11 +77,12 @@ class Counts:
         facts[:, CLASS] = self.number(labels, batch.columns, marks[:, ID] != 0)
         cuts = []
         if self.clock:
-            facts[:, BORN], nows = self.clock.peek(facts[:, TIME].copy())
+            times = filled(facts[:, TIME])
+            facts[:, BORN], nows = self.clock.peek(times)
             cuts = (np.flatnonzero(np.diff(self.clock.epochs(nows))) + 1).tolist()
         for first, end in pairwise([0, *cuts, len(batch)]):
             if self.clock:
-                self.set_clock(self.clock.after(facts[first:end, TIME].copy()))
+                self.set_clock(self.clock.after(times[first:end]))
             changes = self.ledger.settle(marks[first:end], facts[first:end])
             # A message of no weight is no example.
             events, numbers, weights, born = changes[changes[:, 2] != 0].T
@@ -94,7 +95,7 @@ class Counts:
         if new:
             raise InputError(f"cannot unlearn: nothing was learned as {new[0]!r}")
         rows = self.ledger.rows_of(batch.contents(), numbers)
-        born = self.clock.peek(times)[0] if self.clock else times
+        born = self.clock.peek(filled(times))[0] if self.clock else times
         weights[rows >= 0], born[rows >= 0] = self.ledger.learned_as(rows[rows >= 0])
         kept = np.flatnonzero(weights)
         batch, numbers, weights = batch.take(kept), numbers[kept], self._aged(weights, born)[kept]

@@ -66,15 +66,15 @@ class Estimator:
         """
         with self._writing:
             settings = check_settings(self.get_params() | changes)
-            if not self._counts.classes.labels:
-                self._use(Counts(settings))
-            else:
-                try:
-                    require_same(settings, self.settings, "what this model learned")
-                except SettingsError as error:
+            try:
+                require_same(settings, self.settings, "what this model learned")
+            except SettingsError as error:
+                if self._counts.classes.labels:
                     self._batch = _refusal(f"{error} with fit")
                 else:
-                    self._use(under(self._counts, settings))
+                    self._use(Counts(settings))
+            else:
+                self._use(under(self._counts, settings))
             for name, value in changes.items():
                 super().__setattr__(name, value)
         return self

@@ -1,14 +1,17 @@
 """What a caller says about a batch of labels besides the labels, checked and laid out for the ledger."""
 
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from stream_nb.arrays import Floats, Integers
+from stream_nb.attribute_values import is_missing
 from stream_nb.batches import Batch, as_list, hashes
 from stream_nb.errors import InputError
 from stream_nb.kernels.settling import CONTENT, ID, NOWHERE, PERSON, PLACE, TIME, WEIGHT
+from stream_nb.timestamps import LATEST_SECONDS, seconds_of
 
 MAX_WEIGHT = 1e6
 _OFFSET_BITS = 47
@@ -44,8 +47,23 @@ def times_of(timestamps: Any, size: int) -> Floats:
     """Seconds since the epoch, or NaN."""
     if timestamps is None:
         return np.full(size, np.nan)
-    times = _numbers(timestamps, "timestamps", size)
-    return np.where(np.isfinite(times), times, np.nan)
+    values = column(timestamps, "timestamps", size)
+    # As a float, a datetime64 would be in its own unit, which may be days.
+    if size and not isinstance(values[0], np.datetime64):
+        with suppress(InputError):
+            if not (np.abs(times := _numbers(values, "timestamps", size)) > LATEST_SECONDS).any():
+                return times
+    return np.fromiter(map(_time_of, values, range(size)), np.float64, size)
+
+
+def _time_of(given: Any, index: int) -> float:
+    value = given.item() if isinstance(given, np.generic) else given
+    try:
+        return np.nan if is_missing(value) else seconds_of(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(
+            f"the timestamp of message {index} is not a finite number, a datetime or ISO 8601"
+        ) from None
 
 
 def ledger_events(
@@ -72,8 +90,11 @@ def _id_hashes(ids: list[Any]) -> Integers:
     try:
         return hashes(list(map(str.encode, ids))) | 1
     except (TypeError, UnicodeEncodeError):
-        names = [
-            name if isinstance(name, bytes) else str(name).encode(errors="surrogatepass") for name in ids
-        ]
-        # NaN is how a data frame says None.
-        return np.where([name is None or name != name for name in ids], 0, hashes(names) | 1)
+        return np.where(list(map(is_missing, ids)), 0, hashes(list(map(_id_bytes, ids))) | 1)
+
+
+def _id_bytes(name: object) -> bytes:
+    # A column of integers with a gap becomes floats in pandas.
+    if isinstance(name, float) and name.is_integer():
+        name = int(name)
+    return name if isinstance(name, bytes) else str(name).encode(errors="surrogatepass")

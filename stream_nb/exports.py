@@ -23,7 +23,7 @@ _FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]
 
 def export_counts(counts: TokenCounts, path: str | os.PathLike[str]) -> None:
     """Replace the file `path` in one step with `model.token_counts()`, in the format of its extension."""
-    target = Path(path)
+    target = Path(path).expanduser()
     check_export(path)
     named = np.flatnonzero(np.fromiter((name is not None for name in counts.names), np.bool_))
     rows = named[np.argsort(-counts.counts.sum(axis=1)[named], kind="stable")]

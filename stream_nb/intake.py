@@ -36,7 +36,9 @@ class Intake:
             return self._counts(messages)
         if hasattr(messages, "columns") and not self._plain:
             return from_frame(messages, self._settings, self._tokeniser)
-        if hasattr(messages, "__array__") and len(getattr(messages, "shape", "??")) == 2:
+        if hasattr(messages, "__array__") and not hasattr(messages, "shape"):
+            messages = np.asarray(messages)
+        if len(getattr(messages, "shape", ())) == 2:
             return self._table(messages)
         messages = as_list(messages, "messages")
         if messages and isinstance(messages[0], list | tuple | np.ndarray):
@@ -78,8 +80,8 @@ class Intake:
             table = table.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"messages in rows and columns must be real numbers ({error}). Pass texts as a single "
-                f"column, such as frame['text']; {_NAME_THEM}"
+                f"messages in rows and columns must be real numbers ({error!s:.100}). Pass texts as a "
+                f"single column, such as frame['text']; {_NAME_THEM}"
             ) from None
         if not (width := table.shape[1]):
             raise InputError(

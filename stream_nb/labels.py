@@ -1,15 +1,18 @@
 """Labels as they come from files and topics."""
 
 import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from stream_nb.errors import InputError
+from stream_nb.settings import Label
 
 MAX_LABEL_CHARACTERS = 200
 
 
 @lru_cache(maxsize=4096, typed=True)
-def fold_label(value: str | int | float | bool) -> str:
+def fold_label(value: Label) -> str:
     """Return the one spelling under which a label is learned.
 
     >>> fold_label(" Not  SPAM "), fold_label(1.0), fold_label(True)
@@ -24,3 +27,18 @@ def fold_label(value: str | int | float | bool) -> str:
             f"the label is longer than {MAX_LABEL_CHARACTERS} characters: is it the message's text?"
         )
     return label
+
+
+def spellings(classes: Sequence[Label]) -> dict[Label | None, Label]:
+    """A model trained in Python may call a class "Spam" or 1, where files and events say "spam" and "1".
+
+    >>> spellings(["Spam", "Ham", "ham"])
+    {'spam': 'Spam'}
+    """
+    found: dict[Label | None, Label] = {}
+    known = set(classes)
+    for label in classes:
+        with suppress(InputError):
+            if (folded := fold_label(label)) not in known:
+                found[folded] = label
+    return found

@@ -75,13 +75,15 @@ class Ledger:
         }
 
     def absorb(self, arrays: Mapping[str, NDArray[Any]], numbers: Integers) -> None:
-        """Append another ledger's rows. Its class `i` is our `numbers[i]`. A message in both keeps ours."""
+        """Append another ledger's rows. Its class `i` is our `numbers[i]`."""
         marks = np.concatenate([self._marks[: self._used], arrays["ledger.marks"]])
         facts = np.concatenate([self._facts[: self._used], arrays["ledger.facts"]])
         theirs = facts[self._used :, CLASS]
         theirs[:] = np.append(numbers, RETRACTED)[theirs.astype(np.int64)]
         if self._used:
-            first = settling.reindex(np.zeros(2 * len(marks), np.int32), marks)
+            # A message in both keeps a row that is counted, or it could never be taken back.
+            order = np.argsort(facts[:, CLASS] == RETRACTED, kind="stable")
+            first = np.sort(order[settling.reindex(np.zeros(2 * len(marks), np.int32), marks[order])])
             marks, facts = marks[first], facts[first]
         self._fill(marks[-self._most :], facts[-self._most :], len(marks) + len(marks) // 8)
 

@@ -10,12 +10,9 @@ from stream_nb.arrays import Floats, Integers
 from stream_nb.errors import InputError
 from stream_nb.events import column, ledger_events, times_of, weights_of
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
+from stream_nb.overlap import refuse_shared_messages
 from stream_nb.results import Explanation, Prediction, Usage, Verdicts
-from stream_nb.settings import (
-    Label,
-    Message,
-    require_same,
-)
+from stream_nb.settings import Label, Message, require_same
 from stream_nb.state import joined_progress
 from stream_nb.stored import Stored
 from stream_nb.token_counts import TokenCounts, token_counts
@@ -60,7 +57,7 @@ class StreamNB(Stored):
         """Learn messages, or the rows of a sparse count matrix: all of them, or on `InputError` none.
 
         A message with an id is counted once, under the label of highest rank: a person's over an `automatic`
-        one, then the later of `timestamps` (seconds since the epoch), then the later of `places` (partition,
+        one, then the later of `timestamps` (datetimes, or since 1970), then the later of `places` (partition,
         offset), then the later call. A time or place counts only where both labels have one. A label may be
         None, to retract the message. `classes` is not needed.
         """
@@ -95,10 +92,13 @@ class StreamNB(Stored):
 
     def merge(self, other: "StreamNB") -> Self:
         """Add all that `other` has learned. Refuses other fixed settings, and labels that both have read."""
+        if other is self or not isinstance(other, StreamNB):
+            raise InputError("merge takes another model. To merge a snapshot, open it with StreamNB.load")
         require_same(self.settings, other.settings, "the other model")
         theirs = other.state()
         with self._writing:
             progress = joined_progress(self.progress, theirs.header.progress)
+            refuse_shared_messages(self._counts.ledger.arrays(), theirs.arrays)
             absorb(self._counts, theirs.header.labels, theirs.arrays)
             self.progress = progress
         return self

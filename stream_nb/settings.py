@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -32,6 +32,12 @@ _CALIBRATED_ALPHA = 0.06
 _UNITS = {
     "max_memory": {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "mib": 2**20, "gib": 2**30},
     "half_life": {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600},
+}
+_ADVICE = {
+    "kind": f". Use one of {', '.join(get_args(Kind))}",
+    "scoring": f". Use one of {', '.join(get_args(Scoring))}",
+    "priors": '. Use "learned", "uniform" or a positive weight for each label',
+    "max_memory": '. Give bytes, or a size such as "64MB"',
 }
 
 
@@ -91,7 +97,11 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
         # Not strict, because templates and variables write numbers as strings.
         return msgspec.convert(plain, Settings, strict=False)
     except msgspec.ValidationError as error:
-        raise SettingsError(f"bad model setting: {error}") from None
+        reason, _, name = str(error).partition(" - at `$.")
+        name = re.split(r"\W", name)[0]
+        raise SettingsError(
+            f"bad model setting: {name + ': ' if name else ''}{reason}{_ADVICE.get(name, '')}"
+        ) from None
 
 
 def require_same(ours: Settings, theirs: Settings, whose: str) -> None:

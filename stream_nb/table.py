@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from stream_nb.arrays import Bytes, Flags, Floats, Integers
 from stream_nb.kernels import cells, copying, counting, sweeping
 from stream_nb.kernels.cells import BUCKET, EVICTED, LIMIT, OCCUPIED, POOL_USED, SEED, TOKENS
+from stream_nb.kernels.counting import LARGEST
 from stream_nb.names import Names
 from stream_nb.tokenisers.tokens import Tokens
 
@@ -41,7 +42,7 @@ class CountTable:
         self.budget = budget
         self.slots = _new_slots(_FEWEST_BUCKETS)
         self.pool: Integers = np.empty(0, np.int64)
-        self.tally: Integers = np.zeros(EVICTED + 1, np.int64)
+        self.tally: Integers = np.zeros(LARGEST + 1, np.int64)
         self.tally[SEED] = secrets.randbits(63)
         self.classes: Integers = np.zeros((0, 3), np.int64)
         self.names = Names(names_budget)
@@ -117,6 +118,7 @@ class CountTable:
         """Halve every count so many times. A token whose counts reach zero goes."""
         sweeping.thin(self.slots, self.pool, self.tally, len(self.classes), 0, times)
         self.classes[:, [cells.MASS, cells.TOTAL]] >>= times
+        self.tally[LARGEST] = -(-self.tally[LARGEST] >> times)
 
     def _locate(self, keys: Integers) -> Integers:
         return copying.locate(self.slots, int(self.tally[SEED]), keys)

@@ -10,6 +10,7 @@ from stream_nb.ageing import Clock
 from stream_nb.counts import Counts
 from stream_nb.errors import SettingsError
 from stream_nb.kernels.cells import EVICTED
+from stream_nb.kernels.counting import LARGEST
 from stream_nb.settings import Label, Settings
 from stream_nb.table import Cells
 
@@ -22,7 +23,7 @@ def arrays_of(counts: Counts) -> dict[str, NDArray[Any]]:
         "keys": keys,
         **cells._asdict(),
         "classes": counts.table.classes.copy(),
-        "totals": np.array([counts.columns, counts.table.evicted], np.int64),
+        "totals": np.array([counts.columns, counts.table.evicted, counts.table.tally[LARGEST]], np.int64),
         "names.keys": named,
         "names.text": np.frombuffer(spelling, np.uint8),
         **({"clock": counts.clock.state.copy()} if counts.clock else {}),
@@ -39,7 +40,7 @@ def absorb(counts: Counts, labels: list[Label], arrays: Mapping[str, NDArray[Any
         return
     if (joined := len({*labels, *counts.classes.labels})) > counts.settings.max_classes:
         raise SettingsError(f"{joined} classes are more than max_classes = {counts.settings.max_classes}")
-    was_empty, (columns, evicted) = not counts.classes.labels, arrays["totals"].tolist()
+    was_empty, (columns, evicted) = not counts.classes.labels, arrays["totals"][:2].tolist()
     numbers, halvings, table = counts.number(labels, columns), 0, counts.table
     if counts.clock:
         theirs = Clock(counts.clock.half_life, arrays["clock"])
@@ -50,6 +51,7 @@ def absorb(counts: Counts, labels: list[Label], arrays: Mapping[str, NDArray[Any
     table.absorb(arrays["keys"], Cells(*(arrays[name] for name in Cells._fields)), numbers, halvings)
     table.add_names(arrays["names.keys"], arrays["names.text"].tobytes())
     table.tally[EVICTED] += evicted
+    table.tally[LARGEST] = max(table.tally[LARGEST], -(-arrays["totals"][-1] >> halvings))
     counts.ledger.absorb(arrays, numbers)
     counts.absences = None
     if counts.gaussians:

@@ -24,7 +24,6 @@ def merge(
     from stream_nb import StreamNB
     from stream_nb.snapshots import SnapshotFolder, load_state
     from stream_nb.snapshots.location import locate
-    from stream_nb.snapshots.overlap import refuse_shared_messages
 
     if len(set(map(locate, [model, *sources]))) <= len(sources):
         raise InputError("a model is named twice, and would count twice. --model is itself part of the merge")
@@ -38,10 +37,9 @@ def merge(
             theirs = load_state(source)
             try:
                 merged.merge(StreamNB.from_state(theirs))
-                refuse_shared_messages(state, theirs)
             except (InputError, SettingsError) as error:
                 raise InputError(f"cannot merge {source}: {error}") from None
-            state = merged.state()
+        state = merged.state()
         snapshot = write(state)
     print(f"The model now holds {sum(state.header.examples):,} messages and {state.header.tokens:,} tokens.")
     if evicted := merged.usage().evicted_tokens:

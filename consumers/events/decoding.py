@@ -1,8 +1,6 @@
 """From records to events. A record that is no event becomes a rejection, and never spoils its batch."""
 
-import math
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -15,10 +13,9 @@ from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
 from stream_nb.messages import Unseen, text_of
 from stream_nb.settings import TEXT, Label, Message
+from stream_nb.timestamps import seconds_of
 
 _JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-# In seconds this is the year 5138, and in milliseconds 1973.
-_LATEST_SECONDS = 1e11
 
 
 class InputEvent(msgspec.Struct, gc=False):
@@ -213,15 +210,7 @@ class LabelDecoder(_Decoder[LabelEvent]):
 
 def _seconds(timestamp: float | str) -> float:
     try:
-        try:
-            seconds = float(timestamp)
-        except ValueError:
-            moment = datetime.fromisoformat(str(timestamp))
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        if math.isfinite(seconds):
-            while abs(seconds) > _LATEST_SECONDS:
-                seconds /= 1000
-            return seconds
+        return seconds_of(timestamp)
     except ValueError:
-        pass
-    raise BadRecordError("bad_field", "the timestamp is neither a number nor ISO 8601: check timestamp_field")
+        reason = "the timestamp is neither a number nor ISO 8601: check timestamp_field"
+        raise BadRecordError("bad_field", reason) from None

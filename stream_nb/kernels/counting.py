@@ -5,6 +5,8 @@ import numpy as np
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels.cells import (
     BUCKET,
+    CLASS_BITS,
+    EVICTED,
     EXAMPLES,
     FREQUENT,
     LIMIT,
@@ -36,6 +38,18 @@ from stream_nb.kernels.cells import (
 )
 from stream_nb.kernels.compiling import kernel, step
 from stream_nb.kernels.intrinsics import Pointer, keep_alive, pick, pointer, prefetch, shift_right
+
+# A further item of `tally`: the most that one message has added to one count.
+LARGEST = EVICTED + 1
+
+
+@step
+def _fewest_messages(cells: Pointer, width: int, largest: int) -> int:
+    """How many messages it takes at least to make these counts, up to `FREQUENT`."""
+    messages = 0.0
+    for at in range(width):
+        messages += (cells[at] >> CLASS_BITS) / largest
+    return int(min(messages, FREQUENT))
 
 
 @step
@@ -100,6 +114,7 @@ def count(
         number, end, added, known = numbers[message], bounds[message + 1], 0, 0
         exact = amount_of(weights[message], end - bounds[message], damped)
         amount = round(exact)
+        tally[LARGEST] = max(tally[LARGEST], amount)
         while index < end and tally[OCCUPIED] < tally[LIMIT]:
             if index == looked_to:
                 looked_from, looked_to = index, index + min(WINDOW, len(keys) - index)
@@ -120,18 +135,21 @@ def count(
                 break
             if len(repeats):
                 amount = round(min(max(exact * repeats[index], -MAX_COUNT), MAX_COUNT))
+                tally[LARGEST] = max(tally[LARGEST], amount)
             # An earlier key of this window may have taken a place that was free.
             at = probe(table, size, pointer(window)[index - looked_from] & -BUCKET, key_at[index])
             old = table[at + VALUE]
             seen = old & SEEN_MASK
-            # Once frequent, always frequent: the number of messages is no longer known.
-            new_seen = seen if seen == FREQUENT else max(seen + np.sign(amount), 1)
+            new_seen = min(max(seen + np.sign(amount), 1), FREQUENT)
             place, width = block_of(old)
             if is_block(old) & (width < room_for(width)) & (amount > 0):
                 width, change = add_to_cells(spare, place, width, number, amount)
                 new = block_value(place, width, new_seen)
             else:
                 width, change = add_to_cells(cells, 0, read_cells(old, spare, cells, 0), number, amount)
+                # Messages are not counted past `FREQUENT`, so a token stays so only if its counts prove it.
+                if amount < 0:
+                    new_seen = max(new_seen, _fewest_messages(cells, width, max(tally[LARGEST], -amount)))
                 new = write_cells(cells, width, new_seen, old, spare, pointer(tally))
             if new | old:
                 tally[OCCUPIED] += table[at] == 0

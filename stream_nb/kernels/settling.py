@@ -96,12 +96,11 @@ def reindex(index: NDArray[np.int32], marks: Integers) -> Flags:
 
 
 @kernel
-def tick(clock: Floats, times: Floats, latest: float, half_life: float) -> tuple[Floats, Floats]:
+def tick(clock: Floats, times: Floats, latest: float, lead: float) -> tuple[Floats, Floats]:
     """Return the time that each event counts from, and the clock after it. Mutates `clock`.
 
-    The clock follows the median of the last few times and never runs back. No event counts from more than a
-    half-life ahead of it, and one later than `latest` is not believed at all. Until one is, the
-    clock is NaN.
+    The clock follows the median of the last few times and never runs back. No event counts from more than
+    `lead` ahead of it, and one later than `latest` is not believed at all. Until one is, the clock is NaN.
     """
     born, nows = np.empty_like(times), np.empty_like(times)
     for event, time in enumerate(times):
@@ -117,5 +116,5 @@ def tick(clock: Floats, times: Floats, latest: float, half_life: float) -> tuple
                     clock[NOW] = clock[at]
         else:
             time = clock[NOW]
-        born[event], nows[event] = min(time, clock[NOW] + half_life), clock[NOW]
+        born[event], nows[event] = min(time, clock[NOW] + lead), clock[NOW]
     return born, nows

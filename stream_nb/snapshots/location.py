@@ -53,4 +53,4 @@ def locate(place: Place) -> Location:
         place = place.removeprefix("file://")
         if _URL.match(place):
             return Url(place.removesuffix("/"))
-    return Path(place)
+    return Path(place).expanduser()

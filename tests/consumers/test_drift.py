@@ -3,7 +3,8 @@ import random
 import pytest
 
 from consumers.counters import Counters
-from consumers.drift import WINDOW, AccuracyWatch, SilenceWatch
+from consumers.drift import WINDOW, AccuracyWatch
+from consumers.silence import SilenceWatch
 
 HOUR, DAY = 3600, 86_400
 

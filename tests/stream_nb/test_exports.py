@@ -1,7 +1,9 @@
 import csv
 import itertools
 import json
+import pickle
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -87,3 +89,34 @@ def test_names_stay_with_their_counts_in_a_large_vocabulary():
     _, names, labels, counts = model.token_counts()
     found = dict(zip(names, counts.argmax(axis=1).tolist(), strict=True))
     assert [labels[found[word]] for word in words] == [word[0] for word in words]
+
+
+@pytest.mark.parametrize("settings", [{}, {"scoring": "multinomial"}, {"half_life": "1h"}])
+def test_no_token_keeps_its_text_once_fewer_than_five_messages_have_it(settings):
+    chance = np.random.default_rng(0)
+    words = ["".join(letters) for letters in itertools.product("abcdef", repeat=3)]
+    texts = np.array([" ".join(chance.choice(words, chance.integers(1, 30))) for _ in range(300)])
+    labels, ids = chance.choice(["a", "b", "c"], 300), np.arange(300)
+    model = StreamNB(**settings).partial_fit(
+        texts, labels, sample_weight=chance.choice([1, 1, 9], 300), ids=ids, timestamps=ids * 60
+    )
+    for end in range(300, 0, -20):
+        model, gone = pickle.loads(pickle.dumps(model)), slice(end - 20, end)
+        model.partial_fit(texts[gone], [None] * 20, ids=ids[gone], timestamps=[300 * 60] * 20)
+        messages = Counter(token for text in texts[: end - 20] for token in set(model.tokens(text)))
+        assert all(messages[name] >= 5 for name in model.token_counts().names)
+    assert not len(model.state().arrays["names.text"])
+
+
+def test_a_common_token_keeps_its_text_through_unlearning_and_corrections():
+    model = StreamNB().partial_fit(["prize"] * 50 + ["lunch"] * 5, ["spam"] * 55, ids=range(55))
+    model.unlearn(["prize"] * 40, ["spam"] * 40).partial_fit(["lunch"], ["ham"], ids=[54])
+    assert {"prize", "lunch"} <= set(model.token_counts().names)
+
+
+def test_a_tilde_means_the_home_folder(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    model.save("~/model/")
+    export_counts(StreamNB.load("~/model").token_counts(), "~/counts.csv")
+    assert {path.name for path in (tmp_path / "home").iterdir()} == {"model", "counts.csv"}

@@ -1,7 +1,12 @@
+from datetime import UTC, datetime
+
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from stream_nb import StreamNB
+from stream_nb.errors import InputError
 
 DAY, START = 86_400, 1_600_000_000
 
@@ -24,16 +29,16 @@ def test_a_replay_equals_following_live(stream, counts_of):
     assert replayed.predict_proba(texts).tolist() == live.predict_proba(texts).tolist()
 
 
-@pytest.mark.parametrize("absurd", [0, -1e300, START + 1000 * DAY, START * 1000, 1e300])
+@pytest.mark.parametrize("absurd", [0, -1e300, START + 1000 * DAY, START * 10, 1e300])
 def test_one_absurd_timestamp_wipes_nothing(absurd, stream):
     texts, labels = stream(200)
     times = [START] * 100 + [absurd] + [START] * 99
     model = StreamNB(half_life="1d").partial_fit(texts, labels, timestamps=times)
-    assert 198.9 < model.class_count_.sum() < 201.1
+    assert 198.9 < model.class_count_.sum() < 207.1
 
 
 def test_an_absurd_first_timestamp_does_not_set_the_clock(stream):
-    model = StreamNB(half_life="1d").partial_fit(*stream(100), timestamps=[START * 1000] + [START] * 99)
+    model = StreamNB(half_life="1d").partial_fit(*stream(100), timestamps=[START * 10] + [START] * 99)
     assert 99 <= round(model.class_count_.sum()) <= 100
 
 
@@ -63,3 +68,42 @@ def test_merged_models_share_the_later_clock(order):
         for label, days in [("old", 0), ("new", 6)]
     ]
     assert models[order[0]].merge(models[order[1]]).class_count_ == pytest.approx([64, 1], rel=1e-3)
+
+
+@pytest.mark.parametrize("days", [1, 2, 3])
+def test_the_first_messages_after_a_pause_count_in_full(days):
+    model = StreamNB(half_life="1d").partial_fit(["old"] * 64, ["a"] * 64, timestamps=[START] * 64)
+    model.partial_fit(["new"] * 3, ["b"] * 3, timestamps=[START + days * DAY] * 3)
+    assert model.class_count_ == pytest.approx([64 / 2**days, 3], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda times: times.astype(np.int64) * 1000,
+        lambda times: times.astype("M8[ns]"),
+        lambda times: list(times.astype("M8[D]")),
+        lambda times: times.astype(str),
+        lambda times: [datetime.fromtimestamp(each, UTC) for each in times.astype(np.int64).tolist()],
+        lambda times: pd.Series(times).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        lambda times: pl.Series(times.astype("M8[us]")),
+    ],
+)
+def test_timestamps_age_alike_in_every_form(form, counts_of):
+    times, texts = np.arange(18_000, 18_020) * DAY, [f"day {'x' * n}" for n in range(20)]
+    given, plain = (
+        StreamNB(half_life="5d").partial_fit(texts, ["a", "b"] * 10, timestamps=each)
+        for each in (form(times.astype("M8[s]")), times)
+    )
+    assert counts_of(given) == counts_of(plain)
+
+
+def test_a_timestamp_that_is_no_time_is_refused_by_place():
+    with pytest.raises(InputError, match="timestamp of message 1"):
+        StreamNB(half_life="1d").partial_fit(["a", "b"], ["x", "y"], timestamps=[START, "last week"])
+
+
+def test_gaps_in_an_old_table_do_not_age_it_away():
+    times = pd.to_datetime(["2020-01-01"] * 10 + [None] * 5 + ["2020-01-01"] * 10)
+    model = StreamNB(half_life="30d").partial_fit(["hi"] * 25, ["a"] * 25, timestamps=times)
+    assert model.class_count_ == pytest.approx([25], rel=1e-3)

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -118,6 +119,31 @@ def test_merge_equals_one_model_of_everything(stream, counts_of):
     unseen = stream(300, ("a", "b", "c"), seed=2)[0]
     assert np.abs(merged.predict_proba(unseen) - whole.predict_proba(unseen)).mean() < 0.05
     assert counts_of(merged.partial_fit(*second, ids=range(1500))) == counts_of(whole)
+
+
+def test_merge_refuses_to_count_a_message_twice():
+    ours, theirs = (StreamNB().partial_fit(["hi", text], ["a", "b"], ids=[1, 2]) for text in ("x", "y"))
+    for other, reason in [(theirs, "the same 1 messages"), (ours, "another model"), ("a/path", "load")]:
+        with pytest.raises(InputError, match=reason):
+            ours.merge(other)
+    assert ours.class_count_.tolist() == [1, 1]
+
+
+def test_a_message_that_we_retracted_and_they_learned_can_be_corrected_after_a_merge():
+    ours, theirs = (StreamNB().partial_fit(["hi"], [label], ids=["m1"]) for label in (None, "spam"))
+    assert ours.merge(theirs).partial_fit(["hi"], ["ham"], ids=["m1"]).classes_.tolist() == ["ham"]
+
+
+def test_a_retraction_that_came_first_survives_pickling():
+    model = pickle.loads(pickle.dumps(StreamNB().partial_fit(["hi"], [None], ids=["m1"], timestamps=[9])))
+    assert not len(model.partial_fit(["hi"], ["spam"], ids=["m1"], timestamps=[1]).classes_)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Int64"])
+def test_a_column_of_ids_with_a_gap_still_corrects(dtype):
+    model = StreamNB().partial_fit(["hi"], ["spam"], ids=[7])
+    model.partial_fit(["hi"] * 3, ["ham"] * 3, ids=pd.Series([7, None, None], dtype=dtype))
+    assert (model.classes_.tolist(), model.class_count_.tolist()) == (["ham"], [3])
 
 
 def test_merge_refuses_other_settings_and_shared_labels():

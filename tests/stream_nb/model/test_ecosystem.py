@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from river import evaluate, metrics
 from sklearn.base import clone
@@ -85,7 +86,7 @@ def test_fit_starts_again_unless_it_fails():
     assert model.classes_.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("column", [list, tuple, np.array, pd.Series, pd.Categorical, pl.Series])
+@pytest.mark.parametrize("column", [list, tuple, np.array, pd.Series, pd.Categorical, pl.Series, pa.array])
 @pytest.mark.parametrize("labels", [["ham", "spam"], [3, 7], [False, True], [0.5, 1.5]])
 def test_any_column_will_do_and_labels_keep_their_type(column, labels):
     model = StreamNB().fit(column(["lunch at noon", "win cash"]), column(labels))

@@ -76,3 +76,8 @@ def test_merging_keeps_our_limits(stream, counts_of):
     with pytest.raises(SettingsError, match="4 classes are more than max_classes = 3"):
         narrow.merge(other)
     assert narrow.state().header.labels == ["z"]
+
+
+def test_a_bad_value_is_named_with_the_choices():
+    with pytest.raises(SettingsError, match=r"kind: .*'email'\. Use one of text, mail, log"):
+        StreamNB(kind="email")

@@ -1,22 +1,24 @@
 """Tell from their ledgers whether two models have learned the same messages."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.batches import hashes
 from stream_nb.errors import InputError
 from stream_nb.kernels.settling import CLASS, CONTENT, ID, RETRACTED
-from stream_nb.state import ModelState
 
 
-def refuse_shared_messages(ours: ModelState, theirs: ModelState) -> None:
+def refuse_shared_messages(ours: Mapping[str, NDArray[Any]], theirs: Mapping[str, NDArray[Any]]) -> None:
     """Raise `InputError` if a merge would count messages twice. Models from `train` have no label offsets.
 
     Separate files may well hold the same short text. So messages that came with no id of their own count
     as shared only when they make up most of one model.
     """
     first, second = (
-        state.arrays["ledger.marks"][state.arrays["ledger.facts"][:, CLASS] != RETRACTED]
-        for state in (ours, theirs)
+        arrays["ledger.marks"][arrays["ledger.facts"][:, CLASS] != RETRACTED] for arrays in (ours, theirs)
     )
     shared = first[np.isin(first[:, ID] + first[:, CONTENT], second[:, ID] + second[:, CONTENT])]
     # The id that `readers.ids` gives the first message with each content.
@@ -25,5 +27,5 @@ def refuse_shared_messages(ours: ModelState, theirs: ModelState) -> None:
     if with_own_id.any() or 2 * len(shared) > min(len(first), len(second)):
         raise InputError(
             f"both models learned the same {len(shared):,} messages: merging would count them twice. "
-            "Train one model on the other's files instead"
+            "Train one model on the other's messages instead"
         )
