@@ -6,8 +6,8 @@ from typing import Literal
 
 from consumers.events.decoding import InputDecoder, LabelDecoder
 from consumers.kafka.cluster import Cluster, check_allowed, partitions_of
-from consumers.kafka.inputs import input_offsets
 from consumers.kafka.labels import label_offsets
+from consumers.kafka.offsets import input_offsets
 from consumers.settings import ServiceSettings
 from stream_nb.errors import StreamNBError
 from stream_nb.snapshots import SnapshotFolder

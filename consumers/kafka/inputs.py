@@ -7,11 +7,11 @@ the writer, let a new one settle the old transaction, and read on from the group
 import gc
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from consumers.kafka.client import Interrupted, Partition, Reader, Share, Topic, Writer
+from consumers.kafka.client import Interrupted, NameTaken, Partition, Reader, Share, Writer
 from consumers.kafka.cluster import SURVEY_SECONDS, Cluster, partitions_of
-from consumers.kafka.gaps import resume_offset
+from consumers.kafka.offsets import input_offsets, marked, unmarked
 from consumers.kafka.outbox import Outbox
 from consumers.settings import ServiceSettings
 from consumers.transport import Outgoing, Record, TransportError
@@ -19,34 +19,8 @@ from stream_nb.state import Position
 
 log = logging.getLogger(__name__)
 
-_MARK = "stream-nb topic "
-
-
-def input_offsets(
-    cluster: Cluster,
-    topics: Mapping[str, Topic],
-    partitions: Sequence[Partition],
-    committed: Mapping[Partition, Position],
-    *,
-    accepted: bool,
-) -> dict[Partition, range]:
-    """What is left to read of each partition after `committed`. Raises for a gap that is not `accepted`."""
-    left = {}
-    for partition, span in cluster.spans(partitions).items():
-        saved, identity = committed.get(partition, Position(span.start)), topics[partition[0]].identity
-        start = resume_offset(partition, saved, identity, span, flag="--accept-input-loss", accepted=accepted)
-        left[partition] = range(start, span.stop)
-    return left
-
-
-def _marked(offset: int, topic: Topic) -> Position:
-    """Name the topic in the offset's metadata, so that a commit that outlived its topic is recognised."""
-    return Position(offset, f"{_MARK}{topic.identity}")
-
-
-def _unmarked(stored: Position) -> Position:
-    """An offset that another program committed names no topic."""
-    return Position(stored.offset, stored.identity.partition(_MARK)[2])
+# A worker that loses its name twice within this time has a twin.
+_TWIN_SECONDS = 60
 
 
 class KafkaInput:
@@ -64,7 +38,7 @@ class KafkaInput:
         self._committed: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}
         self._goal: dict[Partition, int] = {}
-        self._survey_due = 0.0
+        self._survey_due = self._twin_until = 0.0
         self._warm = False
 
     def open(self) -> None:
@@ -81,7 +55,9 @@ class KafkaInput:
         except Interrupted as error:
             self._placed = None
             self._cluster.interrupted(error)
-            return []
+        except NameTaken as error:
+            self._reclaim_name(error)
+        return []
 
     def commit(self, predictions: Sequence[Outgoing], dead_letters: Sequence[Outgoing]) -> bool:
         reader, writer, share = self._reader, self._writer, self._placed
@@ -92,11 +68,14 @@ class KafkaInput:
         try:
             writer.begin()
             writer.write(letters)
-            writer.add_offsets({p: _marked(at, self._topics[p[0]]) for p, at in moved.items()}, share)
+            writer.add_offsets({p: marked(at, self._topics[p[0]]) for p, at in moved.items()}, share)
             writer.commit()
         except Interrupted as error:
             log.warning("A batch was not confirmed, and is read again unless it was committed: %s", error)
             self._drop_writer()
+            return False
+        except NameTaken as error:
+            self._reclaim_name(error)
             return False
         except TransportError as error:
             raise TransportError(f"cannot commit answers to {', '.join(letters)}: {error}") from None
@@ -120,9 +99,21 @@ class KafkaInput:
 
     def close(self) -> None:
         gc.unfreeze()
+        self._disconnect()
+
+    def _reclaim_name(self, error: NameTaken) -> None:
+        """A restarted broker can disown a worker that has no twin. A real twin takes the name back."""
+        if time.monotonic() < self._twin_until:
+            raise error
+        log.warning("The group no longer knows this worker by its name: joining again")
+        self._twin_until = time.monotonic() + _TWIN_SECONDS
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         self._drop_writer()
         if self._reader:
             self._reader.close()
+        self._reader = None
 
     def _note_backlog(self) -> None:
         admin, partitions = self._cluster.admin, partitions_of(self._topics)
@@ -179,7 +170,7 @@ class KafkaInput:
                 p: Position(self._committed.get(p, 0), self._topics[p[0]].identity)
                 for p in partitions
                 if p[0] in recreated
-            } | {p: _unmarked(at) for p, at in reader.committed(partitions).items()}
+            } | {p: unmarked(at) for p, at in reader.committed(partitions).items()}
             accepted = self._settings.accept_input_loss
             left = input_offsets(self._cluster, topics, partitions, saved, accepted=accepted)
             starts = {partition: span.start for partition, span in left.items()}

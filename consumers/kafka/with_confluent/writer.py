@@ -41,7 +41,11 @@ class Writer:
             for topic, batch in letters.items():
                 for letter in batch:
                     produce(topic, letter.value, letter.key)
-            unsent = self._producer.flush(self._wait)
+            try:
+                unsent = self._producer.flush(self._wait)
+            except SystemError as error:
+                # The library calls `on_delivery` although it has already raised a fatal error.
+                raise error.__cause__ or error from None
             if self._refusals:
                 raise KafkaException(self._refusals[0])
         if unsent:

@@ -72,6 +72,21 @@ def test_a_second_worker_of_the_same_name_replaces_the_first_with_a_clear_messag
     answered_once(scene, topics, 10)
 
 
+def test_a_worker_that_loses_its_name_once_takes_it_back(scene, topics, caplog):
+    topics.create(scene.input)
+    topics.write(scene.input, scene.numbered(0, 5))
+    worker = scene.scorer(worker="w")
+    worker.catch_up()
+    # Leaves the name with a member that is gone, as a broker's restart can.
+    visitor = scene.scorer(worker="w")
+    topics.write(scene.input, scene.numbered(5, 10))
+    visitor.batch()
+    visitor.close()
+    worker.work_until(lambda: len(worker.answered) >= 10)
+    assert "joining again" in caplog.text
+    answered_once(scene, topics, 10)
+
+
 def test_a_worker_back_under_its_name_notices_new_partitions(scene, topics):
     topics.create(scene.input)
     for number in range(2):
