@@ -65,9 +65,9 @@ class Writer:
     def commit(self) -> None:
         self._watched(self._producer.commit_transaction)
 
-    def _watched(self, step: Callable[..., None], *arguments: object) -> None:
+    def _watched(self, step: Callable[..., object], *arguments: object) -> None:
         """A step that never returns is left behind in its thread. The next writer fences it."""
-        outcome: Future[None] = Future()
+        outcome: Future[object] = Future()
 
         def run() -> None:
             try:
