@@ -60,7 +60,6 @@ def evaluate(
     else:
         method = run.along(files, delay, _FULLY_LABELLED if mistakes_only else None, shuffle)
     summary = run.scorecard.summary()
-    print(msgspec.json.encode(summary).decode() if as_json else as_text(summary, method))
     if report:
         from stream_nb.evaluation.report import render_report
 
@@ -70,3 +69,5 @@ def evaluate(
         # The page quotes messages, so it is for its owner only.
         with open(report, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(page)
+    # Last, so that a pipe that closes early does not cost the report.
+    print(msgspec.json.encode(summary).decode() if as_json else as_text(summary, method))

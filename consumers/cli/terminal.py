@@ -32,6 +32,8 @@ def preview(message: Message) -> str:
 
     >>> preview(b"To: a@example.com\nSubject: =?utf-8?q?caf=C3=A9?=\n\nHello")
     'café'
+    >>> preview(b"Subject: =?windows-874?q?=A1?= and half a character: =?utf-7?q?+2AA-?=")
+    'ก and half a character: ?'
     """
     message = written_out(message)
     if isinstance(message, bytes):
@@ -40,7 +42,7 @@ def preview(message: Message) -> str:
 
 
 def _subject(mail: bytes) -> str | None:
-    from email.policy import default
+    from stream_nb.tokenisers.mail_encodings import header_to_utf8
 
     found = _SUBJECT.search(mail.partition(b"\n\n")[0])
-    return found and str(default.header_fetch_parse("subject", found[1][:1000].decode(errors="replace")))
+    return found and header_to_utf8(found[1][:1000], b"").decode(errors="replace")

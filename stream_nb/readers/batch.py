@@ -24,6 +24,8 @@ class Batch:
     lines: list[int] = field(default_factory=list)
     # The other fields of a JSON record, if it has any, or a row's attributes and timestamp.
     extras: list[dict[str, Any] | None] = field(default_factory=list)
+    # Roughly how many bytes all of it holds.
+    size: int = 0
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -38,3 +40,4 @@ class Batch:
         self.files += other.files
         self.lines += other.lines
         self.extras += other.extras
+        self.size += other.size

@@ -12,7 +12,6 @@ from typing import BinaryIO
 
 from stream_nb.errors import InputError
 from stream_nb.labels import fold_label
-from stream_nb.messages import text_of
 from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
 from stream_nb.readers.folders import Member, list_folder, list_index
 from stream_nb.readers.formats import format_of_argument, format_of_member, format_of_message
@@ -51,7 +50,7 @@ def read_batches(
     """Yield the messages of `paths` in order, never as an empty batch. `-` is standard input.
 
     `kind` is the model's, where known; it settles what a file is when its name and content do not.
-    `on_progress` is told the bytes read and their total, which is None for a pipe.
+    `on_progress` is told the bytes read and their total, which is None for a pipe or an index.
     Raises `InputError`, naming file and line, at the first thing that cannot be read.
     """
     names = list(dict.fromkeys(os.fspath(path) for path in paths))
@@ -59,10 +58,10 @@ def read_batches(
         if name != "-" and not Path(name).exists():
             raise InputError(f"{name}: no such file or folder")
     reader = _Reader(options, labels, kind)
-    total = _total_bytes(names) if on_progress else None
+    reader.total_bytes = _total_bytes(names) if on_progress else None
     for batch in _evened(part for name in names for part in reader.read_argument(name)):
         if on_progress:
-            on_progress(reader.bytes_read, total)
+            on_progress(reader.bytes_read, reader.total_bytes)
         yield batch
 
 
@@ -71,6 +70,7 @@ class _Reader:
         self._options, self._labels, self._kind = options, labels, kind
         self._label = None if options.label is None else fold_label(options.label)
         self.bytes_read = 0
+        self.total_bytes: int | None = None
 
     def read_argument(self, name: str) -> Iterator[Batch]:
         if name == "-" or not Path(name).is_dir():
@@ -94,9 +94,10 @@ class _Reader:
         try:
             with nullcontext(sys.stdin.buffer) if member.path == "-" else open(member.path, "rb") as file:  # noqa: PTH123
                 source = Source(name, file, self._options, self._labels, label)
-                before = self.bytes_read
+                position = 0
                 for batch in self._read_source(source, format or detect(source, self._kind)):
-                    self.bytes_read = before + _position(file)
+                    before, position = position, _position(file)
+                    self.bytes_read += position - before
                     yield batch
         except (EOFError, BadGzipFile, zlib.error) as error:
             raise InputError(f"{name} is a damaged or unfinished gzip file: {error}") from None
@@ -112,26 +113,23 @@ class _Reader:
             )
         if format != "index":
             return _READERS[format](source)
+        self.total_bytes = None
         return (b for member in list_index(source) for b in self._read_file(member, format_of_message, None))
 
 
 def _evened(parts: Iterable[Batch]) -> Iterator[Batch]:
     """Join the batches of small files."""
-    pending, size = Batch(), 0
+    pending = Batch()
     for part in parts:
         if pending:
             pending.extend(part)
         else:
             pending = part
-        if len(pending) >= BATCH_MESSAGES // 2 or (size := size + _size(part)) >= BATCH_BYTES:
+        if len(pending) >= BATCH_MESSAGES // 2 or pending.size >= BATCH_BYTES:
             yield pending
-            pending, size = Batch(), 0
+            pending = Batch()
     if pending:
         yield pending
-
-
-def _size(batch: Batch) -> int:
-    return sum(map(len, map(text_of, batch.texts)))
 
 
 def _position(file: BinaryIO) -> int:

@@ -53,6 +53,7 @@ def _rows(source: Source) -> Iterator[Row]:
         except InputError as error:
             source.reject(number, error)
         else:
+            row.size = len(line)
             yield row
     unseen.report()
 

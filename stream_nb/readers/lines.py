@@ -67,4 +67,6 @@ def _batch(source: Source, kind: Kind, texts: list[str], lines: list[int]) -> Ba
         texts = list(filter(str.strip, texts))
     count = len(texts)
     labels, files = [source.label] * count, [source.name] * count
-    return Batch(kind, list(texts), labels, [None] * count, files, lines, [None] * count)
+    return Batch(
+        kind, list(texts), labels, [None] * count, files, lines, [None] * count, sum(map(len, texts))
+    )

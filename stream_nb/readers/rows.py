@@ -22,10 +22,12 @@ class Row(msgspec.Struct, gc=False):
     id: str | None = None
     extras: dict[str, Any] | None = None
     attributes: dict[str, Any] | None = None
+    # Of the whole record, where that holds more than the text.
+    size: int = 0
 
 
 def gather(source: Source, kind: Kind, rows: Iterable[Row]) -> Iterator[Batch]:
-    batch, size = Batch(kind), 0
+    batch = Batch(kind)
     for row in rows:
         try:
             batch.labels.append(_label(source, row))
@@ -37,10 +39,10 @@ def gather(source: Source, kind: Kind, rows: Iterable[Row]) -> Iterator[Batch]:
         batch.files.append(source.name)
         batch.lines.append(row.line)
         batch.extras.append(row.extras)
-        size += len(row.text)
-        if size >= BATCH_BYTES or len(batch.texts) >= BATCH_MESSAGES:
+        batch.size += row.size or len(row.text)
+        if batch.size >= BATCH_BYTES or len(batch.texts) >= BATCH_MESSAGES:
             yield _checked(source, batch)
-            batch, size = Batch(kind), 0
+            batch = Batch(kind)
     yield _checked(source, batch)
 
 

@@ -127,3 +127,15 @@ def test_a_picture_in_a_label_s_folder_is_a_bad_row(read, write, tmp_path, caplo
         read(tmp_path)
     assert read(tmp_path, skip_bad_rows=True).texts == ["hello"]
     assert "b.png" in caplog.text
+
+
+def test_large_fields_beside_the_text_make_batches_smaller(write):
+    path = write("a.jsonl", ('{"text": "x", "html": "' + "y" * 100_000 + '"}\n') * 100)
+    assert max(map(len, read_batches([path]))) < 50
+
+
+def test_progress_through_an_index_counts_the_files_that_it_names(write):
+    write("mail", "x" * 5000)
+    told = []
+    list(read_batches([write("index", "ham mail\n")], on_progress=lambda *progress: told.append(progress)))
+    assert told == [(5009, None)]
