@@ -10,7 +10,7 @@ from stream_nb.counts import Counts
 from stream_nb.errors import InputError
 from stream_nb.gaussians import numbers_of
 from stream_nb.kernels import deciding, scoring
-from stream_nb.kernels.cells import EXAMPLES
+from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
 from stream_nb.results import Evidence, Explanation, Verdicts
 from stream_nb.rules import Rules
 from stream_nb.settings import Label
@@ -119,6 +119,9 @@ class Judge:
     def _decide(self, scores: Floats, known: Flags, columns: Columns) -> tuple[bool, Floats, Integers, Flags]:
         counts = self._counts
         classes, least = counts.table.classes, counts.settings.min_examples
+        # Ageing keeps a class's examples, but one with half a message's weight left is as good as unknown.
+        if counts.clock and np.count_nonzero(classes[:, MASS] >= ONE * counts.growth() / 2) < 2:
+            known = np.zeros_like(known)
         return deciding.decide(scores, known, classes, columns.order, columns.rules, least, counts.calibrated)
 
     def _leads(self, tokens: Tokens, first: int, second: int) -> Floats:

@@ -107,3 +107,13 @@ def test_gaps_in_an_old_table_do_not_age_it_away():
     times = pd.to_datetime(["2020-01-01"] * 10 + [None] * 5 + ["2020-01-01"] * 10)
     model = StreamNB(half_life="30d").partial_fit(["hi"] * 25, ["a"] * 25, timestamps=times)
     assert model.class_count_ == pytest.approx([25], rel=1e-3)
+
+
+def test_nothing_is_sure_while_all_classes_but_one_have_aged_away():
+    model = StreamNB(half_life="1h")
+    model.partial_fit(["win cash", "lunch today"] * 50, ["spam", "ham"] * 50, timestamps=[START] * 100)
+    statuses = []
+    for text, label in [("win cash today", "spam"), ("lunch today", "ham")]:
+        model.partial_fit([text] * 20, [label] * 20, timestamps=[START + 2 * DAY] * 20)
+        statuses += [(each.label, each.status) for each in model.classify(["lunch today"])]
+    assert statuses == [("spam", "unsure"), ("ham", "sure")]
