@@ -12,7 +12,7 @@ from consumers.cli.reading import reading
 from stream_nb.errors import InputError
 from stream_nb.evaluation import Example, Outcome, Scorecard, predict_only, predict_then_learn
 from stream_nb.evaluation.mistakes import Mistake, keep_if_worst
-from stream_nb.labels import fold_label
+from stream_nb.labels import spellings
 from stream_nb.model import StreamNB
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, Label, check_settings
@@ -31,13 +31,13 @@ class EvaluationRun:
         self._options, self._settings, self._explain = options, settings, explain
         self._kind: Kind | None = settings.get("kind")
         # Files' labels are folded, but a model trained from Python may spell them otherwise.
-        self._spellings: dict[str | None, Label] = {}
+        self._spellings: dict[Label | None, Label] = {}
         self._start = "a saved model" if saved else "an empty model"
         self._known = check_settings(settings)
         if saved:
             self._model = StreamNB.load(saved, **settings)
             self._kind, self._known = self._model.settings.kind, self._model.settings
-            self._spellings = {fold_label(label): label for label in self._model.classes_.tolist()}
+            self._spellings = spellings(self._model.classes_.tolist())
 
     @cached_property
     def _model(self) -> StreamNB:
@@ -50,10 +50,23 @@ class EvaluationRun:
             texts, labels, _, timestamps = zip(*examples, strict=True)
             self._model.partial_fit(texts, labels, timestamps=timestamps)
             learned += len(examples)
+        strangers: set[Label] = set()
         for examples in self._read(test):
             if missing := self._model.missing():
                 raise InputError(f"the model is not ready to be tested: {missing}")
+            strangers |= {example.label for example in examples}.difference(self._model.classes_.tolist())
+            if len(strangers) > self._known.max_classes:
+                raise InputError(
+                    "the test has more labels than max_classes: is its text taken for the label?"
+                )
             self._record(predict_only(self._model, examples))
+        if strangers:
+            names = ", ".join(sorted(map(repr, strangers))[:5])
+            log.warning(
+                "the model has never learned these labels of the test, so they are all errors: %s", names
+            )
+        if not training:
+            return "A saved model scored the test."
         return f"Starting from {self._start}, {learned:,} messages were learned and then the test was scored."
 
     def along(self, files: Sequence[str], delay: int, mistakes_only_after: int | None, shuffle: bool) -> str:
@@ -80,7 +93,7 @@ class EvaluationRun:
         ) as batches:
             for batch in batches:
                 self._kind, empty = self._kind or batch.kind, False
-                details = event_details(batch) if self._known.half_life else {}
+                details = event_details(batch, ages=True) if self._known.half_life else {}
                 times = details.get("timestamps", [None] * len(batch))
                 yield [
                     Example(text, self._spellings.get(label, str(label)), batch.place(index), times[index])

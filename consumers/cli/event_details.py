@@ -1,32 +1,55 @@
 """Read the `timestamp` and `automatic` of files' messages as the service would."""
 
+import logging
+from functools import cache
 from typing import Any
 
 import msgspec
 
-from consumers.events.decoding import LabelDecoder
+from consumers.events.dead_letters import Rejection
+from consumers.events.decoding import LabelDecoder, LabelEvent
 from consumers.settings import ServiceSettings
 from consumers.transport import FileSource, Record
 from stream_nb.errors import InputError
 from stream_nb.readers.batch import Batch
 
+log = logging.getLogger(__name__)
+
 _DETAILS = ("timestamp", "automatic")
 
 
-def event_details(batch: Batch) -> dict[str, list[Any]]:
-    """Return keyword arguments for `partial_fit`: none if the batch has neither field."""
+def event_details(batch: Batch, *, ages: bool) -> dict[str, list[Any]]:
+    """Return keyword arguments for `partial_fit`: none if the batch has neither field.
+
+    Only a model that `ages` needs every timestamp. For another, one in an unknown form is left out.
+    """
     if not any(extras and not extras.keys().isdisjoint(_DETAILS) for extras in batch.extras):
         return {}
-    records = []
-    for index, extras in enumerate(batch.extras):
-        details = {name: (extras or {}).get(name) for name in _DETAILS}
-        records.append(
-            Record(msgspec.json.encode(details | {"text": "", "label": "-"}), FileSource("", index))
-        )
-    events, _, rejections = LabelDecoder(ServiceSettings()).decode(records)
+    details = [{name: (extras or {}).get(name) for name in _DETAILS} for extras in batch.extras]
+    events, rejections = _decode(details)
+    if rejections and not ages:
+        for rejection in rejections:
+            index = rejection.record.source.offset
+            if details[index].pop("timestamp") is not None:
+                _report_unread_times(batch.files[index])
+        events, rejections = _decode(details)
     if rejections:
         raise InputError(f"{batch.place(rejections[0].record.source.offset)}: {rejections[0].reason}")
     return {
         "timestamps": [event.timestamp for event in events],
         "automatic": [bool(event.automatic) for event in events],
     }
+
+
+def _decode(details: list[dict[str, Any]]) -> tuple[list[LabelEvent], list[Rejection]]:
+    records = [
+        Record(msgspec.json.encode(fields | {"text": "", "label": "-"}), FileSource("", index))
+        for index, fields in enumerate(details)
+    ]
+    events, _, rejections = LabelDecoder(ServiceSettings()).decode(records)
+    return events, rejections
+
+
+@cache
+def _report_unread_times(file: str) -> None:
+    log.warning("%s: timestamps that are neither numbers nor ISO 8601 are ignored", file)

@@ -12,6 +12,7 @@ from consumers.cli.overlapping import overlapped
 from consumers.cli.reading import Categorical, Config, Files, Model, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
 from stream_nb.errors import InputError
+from stream_nb.labels import spellings
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, check_settings
 
@@ -65,7 +66,8 @@ def train(
             if first.kind == "mail" != classifier.settings.kind:
                 log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
             named = with_ids(chain([first], batches), known)
-            learned = overlapped(partial(_learn, classifier, settings), named, threads=1)
+            own = spellings(classifier.classes_.tolist())
+            learned = overlapped(partial(_learn, classifier, settings, own), named, threads=1)
             read = sum(len(batch) for batch, _ in learned)
         state = classifier.state()
         snapshot = write(state)
@@ -73,15 +75,16 @@ def train(
     print(f"Saved {harmless(str(snapshot))}")
 
 
-def _learn(classifier: "StreamNB", settings: "ServiceSettings", batch: "Batch") -> None:
+def _learn(classifier: "StreamNB", settings: "ServiceSettings", own: dict[Any, Any], batch: "Batch") -> None:
     from consumers.cli.event_details import event_details
 
     if settings.allowed_labels and (unknown := set(batch.labels) - {None, *settings.allowed_labels}):
         index = min(map(batch.labels.index, unknown))
         raise InputError(f"{batch.place(index)}: the label {batch.labels[index]!r} is not in allowed_labels")
-    details = event_details(batch)
+    details = event_details(batch, ages=classifier.settings.half_life is not None)
+    labels = [own.get(label, label) for label in batch.labels] if own else batch.labels
     try:
-        classifier.partial_fit(batch.texts, batch.labels, ids=batch.ids, **details)
+        classifier.partial_fit(batch.texts, labels, ids=batch.ids, **details)
     except InputError as error:
         raise InputError(f"{batch.place(0)} or after: {error}. Nothing was saved") from None
 

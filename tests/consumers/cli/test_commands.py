@@ -11,6 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from consumers.cli import app
+from stream_nb import StreamNB
 from stream_nb.snapshots import SnapshotFolder, load_state
 
 COMMAND = [sys.executable, "-m", "consumers.cli"]
@@ -121,6 +122,8 @@ def test_a_bad_row_leaves_the_model_as_it_was():
 
 def test_a_text_column_mistaken_for_the_label_is_refused():
     Path("a.csv").write_text("label,text\n" + "".join(f"message {n},ham\n" for n in range(3000)))
+    assert "swapped" in fail("train a.csv --model m")
+    Path("a.csv").write_text("label,text\n" + "".join(f"{n},see you soon\n" for n in range(3000)))
     assert "max_classes" in fail("train a.csv --model m")
     assert SnapshotFolder("m").entries() == []
 
@@ -254,3 +257,30 @@ def test_help_imports_nothing_heavy():
     loaded = {line.split()[-1] for line in imports.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "numba", "pydantic", "rich", "kafka", "chardet"}
+
+
+def test_a_date_in_another_form_stops_only_a_model_that_ages(monkeypatch, caplog):
+    Path("dated.jsonl").write_text('{"text": "hi", "label": "ham", "timestamp": "04/01/2027"}')
+    assert "ham (+1)" in succeed("train dated.jsonl --model m")
+    assert "dated.jsonl: timestamps that are neither" in caplog.text
+    monkeypatch.setenv("STREAM_NB_HALF_LIFE", "86400")
+    assert "line 1: the timestamp" in fail("train dated.jsonl --model ageing")
+
+
+def test_publish_does_not_append_to_the_file_that_it_reads():
+    Path("a.csv").write_text(TABLE)
+    assert "one of the files to read" in fail("publish a.csv --to ./a.csv")
+    assert Path("a.csv").read_text() == TABLE
+
+
+def test_a_message_that_reads_like_a_path_can_be_explained(trained):
+    assert "add a space" in fail("explain cash/prize --model m")
+    assert json.loads(succeed("explain --model m", "cash/prize "))["label"] == "spam"
+
+
+def test_training_keeps_the_classes_of_a_model_made_in_python():
+    StreamNB().fit(["win", "lunch"], ["Spam", "Ham"]).save("m/")
+    Path("a.csv").write_text(TABLE)
+    succeed("train a.csv --model m")
+    header = load_state("m").header
+    assert (header.labels, header.examples) == (["Spam", "Ham"], [9, 9])

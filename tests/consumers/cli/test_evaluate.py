@@ -134,3 +134,20 @@ def test_the_report_is_private_self_contained_and_shows_markup_as_text(file_of, 
         assert requests == [report.as_uri()]
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_labels_that_only_the_test_has_are_reported_and_limited(file_of, caplog, monkeypatch):
+    test = file_of([("win a prize", label) for label in ("1", "0", "2", "spam")], "test.jsonl")
+    assert figures(file_of(STREAM), "--test", test)["errors"] == 3
+    assert "so they are all errors: '0', '1', '2'" in caplog.text
+    monkeypatch.setenv("STREAM_NB_MAX_CLASSES", "2")
+    assert "more labels than max_classes" in evaluate(file_of(STREAM), "--test", test).stderr
+
+
+def test_a_closed_output_does_not_cost_the_report(file_of, tmp_path, monkeypatch):
+    def closed(text):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("consumers.cli.evaluate.print", closed, raising=False)
+    evaluate(file_of(STREAM), "--report", tmp_path / "report.html")
+    assert "Learning curve" in (tmp_path / "report.html").read_text("utf-8")
