@@ -13,6 +13,8 @@ SIZE, CLASS, FULL_SIZE, WEIGHT = range(4)
 GROWTH, SINCE, CHANGES = range(3)
 # Refit when the classes have grown by this much on average, or after this many changes at the latest.
 _REFIT_GROWTH, _REFIT_CHANGES = 0.075, 10_000
+# Past this many examples a class hardly moves the fit, so its growth counts for less, down to a quarter.
+_SETTLED, _LEAST_PULL = 1000, 0.25
 # However old the model, a class's sample turns over about once in this many of its messages.
 _HORIZON = 50_000
 
@@ -40,7 +42,8 @@ def advance(
         # A class that takes no part in scoring, a mistyped label say, must not disturb the others' fit.
         if before or after or enough < 2:
             shares[change] = min(abs(weights[change]) * ONE / max(counted[number, MASS], 1), 1)
-            pace[GROWTH] += shares[change] / max(enough, 2)
+            pull = max(_SETTLED / max(counted[number, EXAMPLES], _SETTLED), _LEAST_PULL)
+            pace[GROWTH] += pull * shares[change] / max(enough, 2)
             pace[SINCE] += 1
             if pace[GROWTH] >= _REFIT_GROWTH or pace[SINCE] >= _REFIT_CHANGES or before != after:
                 pace[GROWTH], pace[SINCE], due = 0, 0, change + 1

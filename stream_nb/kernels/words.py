@@ -61,32 +61,41 @@ def _note_bits(bits: int, base: int, places: Pointer, size: int) -> int:
 
 
 @step
+def _take_word(bits: int, starting: int, started: int) -> tuple[int, int]:
+    """Return the number of the word that holds the lowest set bit, and the other bits."""
+    below = wrapping_add(bits, -1)
+    return started - 1 + count_bits(starting & (below ^ bits)), bits & below
+
+
+@step
 def _find_words(
-    text: Pointer, size: int, punctuation: bool, starts: Pointer, ends: Pointer, signs: Pointer
-) -> tuple[int, int]:
-    """Note where words start and end, and in `signs` which words are marks. Return how many of each."""
-    started = ended = signed = letter_before = other_before = break_before = 0
+    text: Pointer, size: int, rich: bool, starts: Pointer, ends: Pointer, signs: Pointer, numbered: Pointer
+) -> tuple[int, int, int]:
+    """Note where words start and end, which are marks, and which have a digit. Return how many of each."""
+    started = ended = signed = noted = letter_before = other_before = break_before = 0
+    latest = -1
     for at in range(0, size + 1, 64):
         letters = bytes_within(text, at, 97, 122) | bytes_within(text, at, 128, 255)
-        letters |= bytes_within(text, at, 48, 57) | bytes_within(text, at, 95, 95)
-        others = bytes_within(text, at, 33, 126) & ~letters if punctuation else 0
+        digits = bytes_within(text, at, 48, 57)
+        letters |= digits | bytes_within(text, at, 95, 95)
+        others = bytes_within(text, at, 33, 126) & ~letters if rich else 0
         breaks = bytes_within(text, at, END_MARK, END_MARK)
         after_letter, after_other = letters << 1 | letter_before, others << 1 | other_before
         starting = letters & ~after_letter | others & ~after_other | breaks
         marks = starting & (breaks | bytes_within(text, at, FIELD_MARK, FIELD_MARK))
         while marks:
-            below = wrapping_add(marks, -1)
-            signs[signed], signed, marks = (
-                started + count_bits(starting & below & ~marks),
-                signed + 1,
-                marks & below,
-            )
+            signs[signed], marks = _take_word(marks, starting, started)
+            signed += 1
+        digits &= ~(digits << 1)
+        while digits:
+            numbered[noted], digits = _take_word(digits, starting, started)
+            latest, noted = numbered[noted], noted + (numbered[noted] != latest)
         started = _note_bits(starting, at, starts, started)
         ending = after_letter & ~letters | after_other & ~others | breaks << 1 | break_before
         ended = _note_bits(ending, at, ends, ended)
         letter_before, other_before = shift_right(letters, 63), shift_right(others, 63)
         break_before = shift_right(breaks, 63)
-    return started, signed
+    return started, signed, noted
 
 
 @step
@@ -129,25 +138,26 @@ def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, F
     changes no result: it keeps anyone from writing words that collide while repeats are being dropped.
     """
     size = len(folded)
-    lowered, shaped, trace = np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(6 * size, np.int32)
+    lowered, shaped, trace = np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(7 * size, np.int32)
     source, text, shapes = pointer(folded), pointer(lowered), pointer(shaped)
     starts, ends, origins = pointer(trace), pointer(trace[size:]), pointer(trace[2 * size :])
-    signs = pointer(trace[5 * size :])
+    signs, numbered = pointer(trace[5 * size :]), pointer(trace[6 * size :])
     # As one loop, these would not be vectorised.
     for at in range(size):
         text[at] = _lower(source[at])
     for at in range(size):
         shapes[at] = _shape(text[at])
-    words, marks = _find_words(text, size - PADDING, rule == RICH, starts, ends, signs)
+    words, marks, noted = _find_words(text, size - PADDING, rule == RICH, starts, ends, signs, numbered)
     all_hashes, all_keys = np.empty(2 * words, np.int64), np.empty(3 * words, np.int64)
     hashes, keys = pointer(all_hashes), pointer(all_keys)
     for word in range(words):
-        start, end = starts[word], ends[word]
-        hashes[2 * word], hashes[2 * word + 1] = _hash(text, start, end), _hash(shapes, start, end)
+        hashes[2 * word] = hashes[2 * word + 1] = _hash(text, starts[word], ends[word])
+    for note in range(noted):
+        hashes[2 * numbered[note] + 1] = _hash(shapes, starts[numbered[note]], ends[numbered[note]])
 
     bounds, repeats = np.zeros(marks + 1, np.int64), np.zeros(words * (rule == ALL_WORDS))
     room = np.zeros(0, np.int64)
-    first = count = messages = sign = 0
+    first = count = messages = sign = note = 0
     while sign < marks:
         last = sign
         while text[starts[signs[last]]] != END_MARK:
@@ -165,12 +175,15 @@ def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, F
                     plain, shape = hashes[2 * word], hashes[2 * word + 1]
                     keys[count], origins[count] = plain ^ field, 4 * word + _WORD
                     count += _remember(plain ^ field, recent, stamp, seed, shift)[0]
-                    if shape != plain:
-                        keys[count], origins[count] = shape ^ field, 4 * word + _SHAPE
-                        count += _remember(shape ^ field, recent, stamp, seed, shift)[0]
                     pair, previous = wrapping_multiply(previous, _C) ^ shape ^ field, shape
                     keys[count], origins[count] = pair, 4 * word + _PAIR
                     count += _remember(pair, recent, stamp, seed, shift)[0]
+                # In a loop of their own, shapes cost no mispredicted branch. A field's name has none.
+                while note < noted and numbered[note] < end:
+                    word, note = numbered[note], note + 1
+                    if word >= first:
+                        keys[count], origins[count] = hashes[2 * word + 1] ^ field, 4 * word + _SHAPE
+                        count += _remember(keys[count], recent, stamp, seed, shift)[0]
                 if first < end and field == _BODY:
                     pair = wrapping_multiply(previous, _C) ^ _AFTER ^ field
                     keys[count], origins[count] = pair, 4 * (end - 1) + _LAST

@@ -97,9 +97,13 @@ def test_labelling_only_mistakes_at_most_doubles_them(name):
 
 @pytest.mark.parametrize("name", STREAMS)
 def test_all_ham_and_then_all_spam_is_as_good_as_shuffled(name):
-    corpus = load(name)
-    shuffled, ham, spam, test = halves(corpus)
-    assert held_out(corpus, [*ham, *spam], test).errors <= 1.1 * held_out(corpus, shuffled, test).errors
+    corpus, in_order, at_random = load(name), 0, 0
+    # One split has about twenty errors, too few to resolve a tenth.
+    for seed in range(5):
+        shuffled, ham, spam, test = halves(corpus, seed)
+        in_order += held_out(corpus, [*ham, *spam], test).errors
+        at_random += held_out(corpus, shuffled, test).errors
+    assert in_order <= 1.1 * at_random
 
 
 @pytest.mark.parametrize("name", STREAMS)
