@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels import sampling
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
-from stream_nb.kernels.sampling import CLASS, FULL_SIZE, SIZE, WEIGHT
+from stream_nb.kernels.sampling import CLASS, MERIT, SIZE, WEIGHT
 from stream_nb.tokenisers.tokens import Tokens
 
 Weigh = Callable[[Integers, Integers, Integers, Floats], tuple[Floats, Flags]]
@@ -24,7 +24,7 @@ _USUAL_SLOPE, _LEAST_SLOPE = 1.0, 0.02
 _SLOPE_RIDGE, _OFFSET_RIDGE = 0.05, 0.01
 # With more classes than this each has too few rows to fit an offset of its own.
 _MOST_OFFSETS = 32
-_NONE: Integers = np.empty(0, np.int64)
+_NO_ROWS: Floats = np.empty((0, 5))
 
 
 class Calibration:
@@ -32,9 +32,9 @@ class Calibration:
 
     def __init__(self, budget: int) -> None:
         keys = _KEYS if budget >= 8 * _ROWS * _KEYS else _KEYS // 4
-        self._sample: Integers = np.empty((min(_ROWS, budget // (8 * keys + 32)), keys), np.int64)
-        self._rows: Floats = np.zeros((len(self._sample), 4))
-        self._held: Integers = _NONE
+        self._sample: Integers = np.empty((min(_ROWS, budget // (8 * keys + 40)), keys), np.int64)
+        self._rows: Floats = np.zeros((len(self._sample), 5))
+        self._held: Integers = np.empty(0, np.int64)
         self.pace: Floats = np.zeros(3)
         self.fitted: Floats = np.array([_USUAL_SLOPE])
 
@@ -45,12 +45,12 @@ class Calibration:
     def add_classes(self, count: int) -> None:
         self._held = np.pad(self._held, (0, count))
 
-    def offer(self, tokens: Tokens, numbers: Integers, weights: Floats, shares: Floats) -> None:
+    def offer(self, tokens: Tokens, numbers: Integers, weights: Floats, serials: Integers) -> None:
         kept = (self._sample, self._rows, self._held)
-        sampling.offer(*kept, tokens.keys, tokens.bounds, _NONE, numbers, weights, shares)
+        sampling.offer(*kept, tokens.keys, tokens.bounds, _NO_ROWS, numbers, weights, serials)
 
     def halve(self, times: int) -> None:
-        self._rows[:, WEIGHT] *= 0.5**times
+        _halve(self._rows, times)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         rows = self._rows[: self._held.sum()].copy()
@@ -62,17 +62,14 @@ class Calibration:
             "fitted": self.fitted.copy(),
         }
 
-    def absorb(
-        self, arrays: Mapping[str, NDArray[Any]], numbers: Integers, classes: Integers, halvings: int
-    ) -> None:
-        """Take in another model's sample. Its class `i` is our `numbers[i]`; `classes` counts both."""
-        rows = arrays["sample.rows"]
+    def absorb(self, arrays: Mapping[str, NDArray[Any]], numbers: Integers, halvings: int) -> None:
+        """Take in another model's sample. Its class `i` is our `numbers[i]`."""
+        rows = arrays["sample.rows"].copy()
+        _halve(rows, halvings)
         theirs, bounds = rows[:, CLASS].astype(np.int64), np.cumsum([0, *rows[:, SIZE].astype(np.int64)])
-        stands_for = arrays["classes"][theirs, MASS] * 0.5**halvings / np.bincount(theirs)[theirs]
-        shares = np.clip(stands_for / np.maximum(classes[numbers[theirs], MASS], 1), 1e-12, 1)
         sampling.offer(
             *(self._sample, self._rows, self._held, arrays["sample.keys"], bounds),
-            *(rows[:, FULL_SIZE].astype(np.int64), numbers[theirs], rows[:, WEIGHT] * 0.5**halvings, shares),
+            *(rows, numbers[theirs], rows[:, WEIGHT].copy(), np.ones_like(theirs)),
         )
 
     def refit(self, weigh: Weigh, classes: Integers, min_examples: int) -> None:
@@ -91,6 +88,11 @@ class Calibration:
         weights *= known * min(len(rows) / max(weights.sum(), 1e-30), 1e30)
         log_priors = np.log(mass, out=np.full(len(mass), -np.inf), where=taking)
         self.fitted = _fit(scores, truth, weights, log_priors)
+
+
+def _halve(rows: Floats, times: int) -> None:
+    rows[:, WEIGHT] *= 0.5**times
+    rows[:, MERIT] -= times * np.log(2)
 
 
 def _fit(scores: Floats, truth: Integers, weights: Floats, log_priors: Floats) -> Floats:

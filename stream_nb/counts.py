@@ -143,7 +143,7 @@ class Counts:
     def _count(self, batch: Batch, numbers: Integers, weights: Floats) -> None:
         """Add the messages, refitting where the last refit falls due: nobody could see the earlier ones."""
         table, calibration, done = self.table, self.calibration, 0
-        due, shares, turnover = sampling.advance(
+        due, shares, serials, turnover = sampling.advance(
             calibration.pace, table.classes, numbers, weights, self.settings.min_examples
         )
         parts = [batch]
@@ -161,7 +161,7 @@ class Counts:
                     self.gaussians.add(tokens, numbers[span], weights[span], shares[span], serial)
                 if self.calibrated:
                     # A message of all new tokens has no score, and a flood of them would fill the sample.
-                    calibration.offer(tokens, numbers[span], weights[span], shares[span] * familiar)
+                    calibration.offer(tokens, numbers[span], weights[span], serials[span] * familiar)
                 # Freed before the next piece is made, its memory is used again and costs no page faults.
                 del tokens
             if due and done == due:

@@ -56,7 +56,7 @@ def absorb(counts: Counts, labels: list[Label], arrays: Mapping[str, NDArray[Any
     counts.absences = None
     if counts.gaussians:
         counts.gaussians.absorb(arrays, numbers, halvings)
-    counts.calibration.absorb(arrays, numbers, table.classes, halvings)
+    counts.calibration.absorb(arrays, numbers, halvings)
     counts.calibration.pace += arrays["pace"]
     if was_empty:
         counts.calibration.fitted = arrays["fitted"].copy()

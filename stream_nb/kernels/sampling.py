@@ -7,8 +7,9 @@ from stream_nb.kernels.cells import EXAMPLES, MASS, ONE, amount_of
 from stream_nb.kernels.compiling import kernel, step
 from stream_nb.kernels.intrinsics import mix, multiply_high
 
-# The columns of `rows`: how many keys are kept, the class, how many keys there were, the weight.
-SIZE, CLASS, FULL_SIZE, WEIGHT = range(4)
+# The columns of `rows`: how many keys are kept, the class, how many keys there were, the weight, and the
+# logarithm of the message's claim to stay.
+SIZE, CLASS, FULL_SIZE, WEIGHT, MERIT = range(5)
 # The items of `pace`: growth and changes since the last refit, and changes ever.
 GROWTH, SINCE, CHANGES = range(3)
 # Refit when the classes have grown by this much on average, or after this many changes at the latest.
@@ -22,13 +23,13 @@ _HORIZON = 50_000
 @kernel
 def advance(
     pace: Floats, classes: Integers, numbers: Integers, weights: Floats, min_examples: int
-) -> tuple[int, Floats, bool]:
-    """Return after how many changes the last refit is due (0: none), each one's share of its class, and
-    whether any class gains its first example or loses its last.
+) -> tuple[int, Floats, Integers, bool]:
+    """Return after how many changes the last refit is due (0: none), each one's share of its class and serial
+    number in it, and whether any class gains its first example or loses its last.
 
     Refits depend on the sequence alone, never on how it is cut into batches. Mutates `pace`.
     """
-    counted, shares = classes.copy(), np.zeros(len(numbers))
+    counted, shares, serials = classes.copy(), np.zeros(len(numbers)), np.zeros_like(numbers)
     enough, due, turnover = 0, 0, False
     for number in range(len(classes)):
         enough += classes[number, EXAMPLES] >= min_examples
@@ -42,13 +43,14 @@ def advance(
         # A class that takes no part in scoring, a mistyped label say, must not disturb the others' fit.
         if before or after or enough < 2:
             shares[change] = min(abs(weights[change]) * ONE / max(counted[number, MASS], 1), 1)
+            serials[change] = counted[number, EXAMPLES]
             pull = max(_SETTLED / max(counted[number, EXAMPLES], _SETTLED), _LEAST_PULL)
             pace[GROWTH] += pull * shares[change] / max(enough, 2)
             pace[SINCE] += 1
             if pace[GROWTH] >= _REFIT_GROWTH or pace[SINCE] >= _REFIT_CHANGES or before != after:
                 pace[GROWTH], pace[SINCE], due = 0, 0, change + 1
         enough += int(after) - int(before)
-    return due, shares, turnover
+    return due, shares, serials, turnover
 
 
 @step
@@ -68,6 +70,24 @@ def _forget(sample: Integers, rows: Floats, used: int, number: int, keys: Intege
     return False
 
 
+@step
+def _weakest(rows: Floats, number: int) -> int:
+    weakest, least = 0, np.inf
+    for row in range(len(rows)):
+        if (rows[row, CLASS] == number) & (rows[row, MERIT] < least):
+            weakest, least = row, rows[row, MERIT]
+    return weakest
+
+
+@step
+def _survey(held: Integers) -> tuple[int, int]:
+    """Return how many rows are used, and which class holds most."""
+    used = largest = 0
+    for number in range(len(held)):
+        used, largest = used + held[number], number if held[number] > held[largest] else largest
+    return used, largest
+
+
 @kernel
 def offer(
     sample: Integers,
@@ -75,47 +95,49 @@ def offer(
     held: Integers,
     keys: Integers,
     bounds: Integers,
-    full_sizes: Integers,
+    their_rows: Floats,
     numbers: Integers,
     weights: Floats,
-    shares: Floats,
+    serials: Integers,
 ) -> None:
-    """Sample messages evenly from each class, taking rows from the class that holds most.
+    """Keep each class's messages of highest merit, taking rows from the class that holds most.
 
-    A long message keeps evenly spaced keys. One with a negative weight leaves the sample. `full_sizes` is
-    empty unless the messages come from another sample. Mutates the first three arrays.
+    Merit is drawn by lot from a message and its serial number in its class, so the sample is the same however
+    the classes are interleaved. A long message keeps evenly spaced keys. One with the serial 0 is passed
+    over, and one with a negative weight leaves the sample. `their_rows` is empty unless the messages come
+    from another sample. Mutates the first three arrays.
     """
-    used = largest = 0
-    for number in range(len(held)):
-        used, largest = used + held[number], number if held[number] > held[largest] else largest
+    # The row that each class would give up, plus one, or zero where that is yet to be found.
+    weakest, (used, largest) = np.zeros_like(held), _survey(held)
     for message, number in enumerate(numbers):
         start, size = bounds[message], bounds[message + 1] - bounds[message]
         if np.signbit(weights[message]):
             if not _forget(sample, rows, used, number, keys[start : start + size]):
                 continue
-            used, held[number] = used - 1, held[number] - 1
+            held[number] -= 1
         else:
-            if size == 0 or shares[message] == 0:
+            if size == 0 or serials[message] == 0:
                 continue
-            row = used
+            luck = mix(keys[start + size // 2] ^ 0x2D358DCCAA6C78A5, serials[message])
+            lot = (multiply_high(mix(luck, 0x4B33A62ED433D4A3), 1 << 40) + 1) * 2.0**-40
+            row, full_size, merit = used, size, np.log(weights[message] / lot) + serials[message] / _HORIZON
+            if len(their_rows):
+                full_size, merit = int(their_rows[message, FULL_SIZE]), their_rows[message, MERIT]
             if used == len(sample):
-                luck = mix(keys[start + size // 2] ^ 0x2D358DCCAA6C78A5, round(shares[message] * 2.0**60))
-                chance = held[largest] * max(shares[message], 1 / _HORIZON)
-                if multiply_high(mix(luck, 0x4B33A62ED433D4A3), 1 << 30) >= chance * (1 << 30):
-                    continue
                 victim = largest if held[number] < max(held[largest] - 1, 1) else number
-                row = multiply_high(mix(luck, 0x4D5A2DA51DE1AA47), used)
-                while rows[row, CLASS] != victim:
-                    row = row + 1 if row + 1 < used else 0
-                used, held[victim] = used - 1, held[victim] - 1
-            used, held[number], kept = used + 1, held[number] + 1, min(size, sample.shape[1])
+                weakest[victim] = weakest[victim] or _weakest(rows, victim) + 1
+                row = weakest[victim] - 1
+                if victim == number and merit <= rows[row, MERIT]:
+                    continue
+                held[victim] -= 1
+            held[number], kept = held[number] + 1, min(size, sample.shape[1])
             for at in range(kept):
                 sample[row, at] = keys[start + (at if kept == size else at * size // kept)]
-            rows[row, SIZE], rows[row, CLASS], rows[row, WEIGHT] = kept, number, weights[message]
-            rows[row, FULL_SIZE] = full_sizes[message] if len(full_sizes) else size
-        largest = 0
+            rows[row, SIZE], rows[row, CLASS], rows[row, FULL_SIZE] = kept, number, full_size
+            rows[row, WEIGHT], rows[row, MERIT] = weights[message], merit
+        used, largest = _survey(held)
         for other in range(len(held)):
-            largest = other if held[other] > held[largest] else largest
+            weakest[other] = 0
 
 
 @kernel

@@ -184,3 +184,14 @@ def test_more_than_a_thousand_classes():
     words = [f"w{''.join(chr(97 + int(digit)) for digit in str(n))}" for n in range(1500)]
     model = StreamNB().partial_fit(words * 6, list(range(1500)) * 6)
     assert model.predict(words).tolist() == list(range(1500))
+
+
+def test_the_calibration_sample_is_the_same_however_classes_are_interleaved():
+    messages = [(f"note {n % 7} w{n}", "spam" if n % 3 == 0 else "ham") for n in range(3000)]
+    samples = []
+    for ordered in messages, sorted(messages, key=lambda message: message[1]):
+        model = StreamNB().partial_fit(["note", "note"], ["ham", "spam"])
+        arrays = model.partial_fit(*zip(*ordered, strict=True)).state().arrays
+        samples.append(sorted(arrays["sample.keys"].tolist()))
+        assert np.bincount(arrays["sample.rows"][:, 1].astype(int)).tolist() == [512, 512]
+    assert samples[0] == samples[1]
