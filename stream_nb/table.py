@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from stream_nb.arrays import Bytes, Flags, Floats, Integers
 from stream_nb.kernels import cells, copying, counting, sweeping
-from stream_nb.kernels.cells import BUCKET, EVICTED, LIMIT, OCCUPIED, POOL_USED, SEED, TOKENS
-from stream_nb.kernels.counting import LARGEST
+from stream_nb.kernels.cells import BUCKET, EVICTED, LARGEST, LIMIT, OCCUPIED, POOL_USED, SEED, TOKENS
 from stream_nb.names import Names
 from stream_nb.tokenisers.tokens import Tokens
 
@@ -124,7 +123,7 @@ class CountTable:
         return copying.locate(self.slots, int(self.tally[SEED]), keys)
 
     def _is_frequent(self, keys: Integers) -> Flags:
-        frequent: Flags = self.slots[self._locate(keys)] & cells.SEEN_MASK == cells.FREQUENT
+        frequent: Flags = self.slots[self._locate(keys)] & cells.SEEN_MASK >= cells.FREQUENT
         return frequent
 
     def _prune_names(self, room: int) -> None:
@@ -132,7 +131,8 @@ class CountTable:
         self.names.replace(*self.current_names())
         keys = self.names.keys()
         kept = self.names.best(self.read(keys).matrix(len(self.classes)).sum(axis=1), room)
-        self.slots[self._locate(keys[~kept])] -= 1
+        places = self._locate(keys[~kept])
+        self.slots[places] = self.slots[places] & ~cells.SEEN_MASK | cells.FREQUENT - 1
         self.names.replace(*self.names.select(kept))
 
     def _make_room(self, more_tokens: int = 0, more_cells: int = 0, evict: bool = True) -> None:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from stream_nb.ageing import Clock
 from stream_nb.counts import Counts
 from stream_nb.errors import SettingsError
-from stream_nb.kernels.cells import EVICTED
-from stream_nb.kernels.counting import LARGEST
+from stream_nb.kernels.cells import EVICTED, LARGEST
 from stream_nb.settings import Label, Settings
 from stream_nb.table import Cells
 

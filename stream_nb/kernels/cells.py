@@ -1,10 +1,10 @@
 """How the count table lies in memory.
 
 `slots` is a row of buckets, each one cache line: four keys, then their four values. A key goes in the first
-free place from its home bucket on. A cell is a count above the number of its class. A value's lowest three
-bits say in how many messages the token was seen, up to `FREQUENT`; the rest takes one of three forms:
+free place from its home bucket on. A cell is a count above the number of its class. A value's lowest five
+bits say in how many messages the token was seen, as far as they go; the rest takes one of three forms:
 
-    pair     the counts of classes 0 and 1, 30 bits each
+    pair     the counts of classes 0 and 1, 29 bits each
     single   one cell
     block    how many cells there are, and where in `pool`, which gives them a power of two of room
 
@@ -29,15 +29,15 @@ BUCKET, VALUE = 8, 4
 CLASS_BITS = 14
 CLASS_MASK = (1 << CLASS_BITS) - 1
 MAX_COUNT = (1 << 63 - CLASS_BITS) - 1
-FREQUENT, SEEN_MASK = 5, 7
-NOT_PAIR, BLOCK = 8, 16
-PAIR_SHIFT, PAIR_BITS = 4, 30
+FREQUENT, SEEN_MASK = 5, 31
+NOT_PAIR, BLOCK = 32, 64
+PAIR_SHIFT, PAIR_BITS = 6, 29
 PAIR_MAX = (1 << PAIR_BITS) - 1
-_FORM_BITS, _WIDTH_BITS = 5, CLASS_BITS + 1
+_FORM_BITS, _WIDTH_BITS = 7, CLASS_BITS + 1
 
 # The items of `tally`: keys in slots, those of them with counts, how many keys fit, cells taken in the pool,
-# the seed of the home buckets, and tokens evicted.
-OCCUPIED, TOKENS, LIMIT, POOL_USED, SEED, EVICTED = range(6)
+# the seed of the home buckets, tokens evicted, and the most that one message has added to one count.
+OCCUPIED, TOKENS, LIMIT, POOL_USED, SEED, EVICTED, LARGEST = range(7)
 # The columns of `classes`, which has a row for each: messages, their summed weight, the sum of all counts.
 # Evicting a token leaves its counts in that sum, so that it changes the evidence of no other token.
 EXAMPLES, MASS, TOTAL = range(3)

@@ -68,7 +68,7 @@ def absorb(
         if width:
             # A token that is frequent only in sum has no text yet, and gets it when it is next learned.
             ours = old & SEEN_MASK
-            both = FREQUENT if max(ours, seen[index]) == FREQUENT else min(ours + seen[index], FREQUENT - 1)
+            both = min(ours + seen[index], SEEN_MASK if max(ours, seen[index]) >= FREQUENT else FREQUENT - 1)
             tally[OCCUPIED] += table[at] == 0
             tally[TOKENS] += old == 0
             table[at], table[at + VALUE] = (

@@ -6,9 +6,9 @@ from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels.cells import (
     BUCKET,
     CLASS_BITS,
-    EVICTED,
     EXAMPLES,
     FREQUENT,
+    LARGEST,
     LIMIT,
     MASS,
     MAX_COUNT,
@@ -39,17 +39,14 @@ from stream_nb.kernels.cells import (
 from stream_nb.kernels.compiling import kernel, step
 from stream_nb.kernels.intrinsics import Pointer, keep_alive, pick, pointer, prefetch, shift_right
 
-# A further item of `tally`: the most that one message has added to one count.
-LARGEST = EVICTED + 1
-
 
 @step
 def _fewest_messages(cells: Pointer, width: int, largest: int) -> int:
-    """How many messages it takes at least to make these counts, up to `FREQUENT`."""
+    """How many messages it takes at least to make these counts, up to `SEEN_MASK`."""
     messages = 0.0
     for at in range(width):
         messages += (cells[at] >> CLASS_BITS) / largest
-    return int(min(messages, FREQUENT))
+    return int(min(messages, SEEN_MASK))
 
 
 @step
@@ -77,7 +74,7 @@ def _add_to_pairs(
             break
         if pick(there == 0, key, there) != key:
             break
-        table[at], table[at + VALUE] = key, old + (amount << shift) + (old & SEEN_MASK != FREQUENT)
+        table[at], table[at + VALUE] = key, old + (amount << shift) + (old & SEEN_MASK != SEEN_MASK)
         frequent[promoted] = index
         promoted += old & SEEN_MASK == FREQUENT - 1
         occupied, tokens, known, index = occupied + (there == 0), tokens + (old == 0), known | old, index + 1
@@ -140,14 +137,14 @@ def count(
             at = probe(table, size, pointer(window)[index - looked_from] & -BUCKET, key_at[index])
             old = table[at + VALUE]
             seen = old & SEEN_MASK
-            new_seen = min(max(seen + np.sign(amount), 1), FREQUENT)
+            new_seen = min(max(seen + np.sign(amount), 1), SEEN_MASK)
             place, width = block_of(old)
             if is_block(old) & (width < room_for(width)) & (amount > 0):
                 width, change = add_to_cells(spare, place, width, number, amount)
                 new = block_value(place, width, new_seen)
             else:
                 width, change = add_to_cells(cells, 0, read_cells(old, spare, cells, 0), number, amount)
-                # Messages are not counted past `FREQUENT`, so a token stays so only if its counts prove it.
+                # `seen` stops at its top, so a common token can have more messages left than it says.
                 if amount < 0:
                     new_seen = max(new_seen, _fewest_messages(cells, width, max(tally[LARGEST], -amount)))
                 new = write_cells(cells, width, new_seen, old, spare, pointer(tally))
@@ -156,7 +153,7 @@ def count(
                 tally[TOKENS] += (new != 0) - (old != 0)
                 table[at], table[at + VALUE] = key_at[index], new
             pointer(frequent)[promoted] = index
-            promoted += (seen < FREQUENT) & (new_seen == FREQUENT)
+            promoted += (seen < FREQUENT) & (new_seen >= FREQUENT)
             added, known = added + change, known | old
             index += 1
         classes[number, TOTAL] += added

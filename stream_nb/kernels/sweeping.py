@@ -33,7 +33,7 @@ RANKS = FREQUENT + 64 << _TIE_BITS
 @step
 def _rank(key: int, value: int, cells: Pointer, width: int, lottery: int) -> int:
     """How useful a token is: by messages while it is rare, by its largest count after that, then by lot."""
-    level = value & SEEN_MASK
+    level = min(value & SEEN_MASK, FREQUENT)
     if level == FREQUENT:
         largest = 0
         for at in range(width):

@@ -120,3 +120,12 @@ def test_a_tilde_means_the_home_folder(model, tmp_path, monkeypatch):
     model.save("~/model/")
     export_counts(StreamNB.load("~/model").token_counts(), "~/counts.csv")
     assert {path.name for path in (tmp_path / "home").iterdir()} == {"model", "counts.csv"}
+
+
+def test_unlearning_restores_which_tokens_are_readable():
+    texts = [" ".join(f"w{'x' * size}" for size in range(number)) for number in range(1, 40)]
+    model = StreamNB().partial_fit(texts, ["ham"] * len(texts))
+    before = model.token_counts().names
+    model.partial_fit(texts[-9:], ["spam"] * 9)
+    assert len(model.token_counts().names) > len(before)
+    assert model.unlearn(texts[-9:], ["spam"] * 9).token_counts().names == before
