@@ -56,6 +56,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         given = tomllib.loads(data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise SettingsError(f"cannot read the configuration {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8") from None
     except ValueError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     _refuse_unknown(given, NAMES, f"in {path}")

@@ -15,11 +15,14 @@ MAX_LABEL_CHARACTERS = 200
 def fold_label(value: Label) -> str:
     """Return the one spelling under which a label is learned.
 
-    >>> fold_label(" Not  SPAM "), fold_label(1.0), fold_label(True)
-    ('not spam', '1', 'true')
+    >>> fold_label(" Not  SPAM "), fold_label(1.0), fold_label("1.0"), fold_label(True)
+    ('not spam', '1', '1', 'true')
     """
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
     label = " ".join(unicodedata.normalize("NFKC", text[: 10 * MAX_LABEL_CHARACTERS]).lower().split())
+    # A data frame writes whole numbers like this once their column has a gap.
+    if label.endswith(".0") and label[:-2].removeprefix("-").isdigit():
+        label = label[:-2]
     if not label:
         raise InputError("the label is empty")
     if len(label) > MAX_LABEL_CHARACTERS:

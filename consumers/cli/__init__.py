@@ -5,6 +5,7 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
 from typing import Any
 
@@ -24,7 +25,9 @@ class _OneLineErrors(TyperGroup):
         except StreamNBError as error:
             reason = str(error)
         except BrokenPipeError:
-            reason = "stopped, because the output was closed"
+            # As quietly as any Unix tool before `head`, and with the status that a shell would report.
+            _abandon_unwritable_output()
+            raise typer.Exit(128 + signal.SIGPIPE) from None
         except OSError as error:
             reason = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         else:

@@ -187,14 +187,14 @@ def test_training_on_a_terminal_shows_progress():
 
 
 @pytest.mark.usefixtures("trained")
-def test_a_closed_pipe_ends_in_one_line():
+def test_a_closed_pipe_ends_it_quietly():
     Path("b.txt").write_text("lunch\n" * 50_000)
     arguments = [*COMMAND, "classify", "b.txt", "--model", "m"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b"stream-nb: stopped, because the output was closed\n"
-    assert process.returncode == 1
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
 
 
 @pytest.mark.usefixtures("trained")
