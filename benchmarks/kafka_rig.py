@@ -41,7 +41,9 @@ class Process:
 
     def __init__(self, job: Job, command: list[str], log: Path, environment: dict[str, str]) -> None:
         self.job, self._log = job, log
-        self._offsets = Consumer({"bootstrap.servers": job.address, "group.id": job.output, "log_level": 0})
+        # Otherwise each look at the offsets would wait for a moment with no open transaction.
+        looking = {"group.id": job.output, "isolation.level": "read_uncommitted"}
+        self._offsets = Consumer({"bootstrap.servers": job.address, "log_level": 0, **looking})
         with log.open("wb") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", *command], stdout=output, stderr=output, env=os.environ | environment
