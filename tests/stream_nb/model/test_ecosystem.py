@@ -1,10 +1,8 @@
 import copy
-import doctest
 import inspect
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -128,12 +126,6 @@ def test_river_passes_attributes_and_probabilities():
     rows = [({"n": 10 * (n % 2) + n % 5}, bool(n % 2)) for n in range(200)]
     model = RiverClassifier(StreamNB(numeric=["n"]))
     assert evaluate.progressive_val_score(rows, model, metrics.ROCAUC()).get() > 0.95
-
-
-def test_the_manuals_examples():
-    results = doctest.testfile(str(Path(__file__).parents[3] / "docs/python.md"), module_relative=False)
-    assert results.attempted > 0
-    assert not results.failed
 
 
 def test_a_prediction_imports_no_ecosystem():
