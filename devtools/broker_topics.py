@@ -85,3 +85,8 @@ class Topics:
 
     def values(self, name: str) -> list[bytes]:
         return [message.value() for message in self.read(name)]
+
+    def awaited(self, name: str, count: int) -> list[bytes]:
+        """The values, once there are `count` or more: a commit returns before readers can see it."""
+        wait_until(lambda: len(self.values(name)) >= count, f"{count} records in {name}")
+        return self.values(name)

@@ -12,8 +12,7 @@ from devtools.broker_topics import wait_until
 
 
 def answered_once(scene, topics, count):
-    wait_until(lambda: len(topics.values(scene.output)) >= count, "the predictions")
-    assert sorted(topics.values(scene.output)) == scene.numbered(0, count)
+    assert sorted(topics.awaited(scene.output, count)) == scene.numbered(0, count)
 
 
 def test_workers_of_both_clients_share_the_input_and_take_over_from_one_that_leaves(scene, topics):
@@ -55,7 +54,8 @@ def test_a_worker_thrown_out_of_its_group_cannot_commit_and_then_skips_nothing(s
     topics.write(scene.input, scene.numbered(20, 25))
     slow.work_until(lambda: len(slow.answered) >= 5)
     slow.close()
-    assert scene.scorer().input.lag() == 0
+    # The group's offsets move a moment after a commit returns.
+    wait_until(lambda: scene.scorer().input.lag() == 0, "the group's offsets")
     answered_once(scene, topics, 25)
 
 

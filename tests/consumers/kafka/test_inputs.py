@@ -24,7 +24,7 @@ def test_each_input_of_several_topics_is_answered_once_across_a_restart(scene, t
     second = scene.scorer(input=names[::-1])
     second.catch_up()
     assert second.input.lag() == 0
-    assert sorted(topics.values(scene.output)) == scene.numbered(0, 100)
+    assert sorted(topics.awaited(scene.output, 100)) == scene.numbered(0, 100)
 
 
 def test_starting_at_the_latest_skips_only_what_was_there_at_first(scene, topics):
@@ -34,7 +34,7 @@ def test_starting_at_the_latest_skips_only_what_was_there_at_first(scene, topics
     topics.grow(scene.input, 2)
     topics.write(scene.input, [b"a", b"b"], range(2))
     scene.scorer(start="latest").catch_up()
-    assert sorted(topics.values(scene.output)) == [b"a", b"b"]
+    assert sorted(topics.awaited(scene.output, 2)) == [b"a", b"b"]
 
 
 def test_aborted_upstream_transactions_are_passed_over(scene, topics):
@@ -47,7 +47,7 @@ def test_aborted_upstream_transactions_are_passed_over(scene, topics):
         producer.flush()
         producer.commit_transaction() if value == b"kept" else producer.abort_transaction()
     scene.scorer().catch_up()
-    assert topics.values(scene.output) == [b"kept"]
+    assert topics.awaited(scene.output, 1) == [b"kept"]
     assert [record.value for record in scene.open(labels=scene.input).learn()] == [b"kept"]
 
 
@@ -128,7 +128,7 @@ def test_input_that_expired_unread_is_refused_unless_accepted(scene, topics):
         worker.catch_up()
     worker.close()
     scene.scorer(accept_input_loss=True).catch_up()
-    assert topics.values(scene.output) == scene.numbered(0, 3) + scene.numbered(8, 10)
+    assert topics.awaited(scene.output, 5) == scene.numbered(0, 3) + scene.numbered(8, 10)
 
 
 @pytest.mark.parametrize("accepted", [False, True])

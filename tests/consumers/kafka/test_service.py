@@ -8,7 +8,6 @@ import pytest
 from consumers.bad_records import BadStreamError
 from consumers.configuration import load_settings
 from consumers.service import run_service
-from devtools.broker_topics import wait_until
 from stream_nb import StreamNB
 
 CONFIG = Path(__file__).parents[3] / "config"
@@ -24,8 +23,7 @@ def counts(model):
 
 
 def read(topics, name, count):
-    wait_until(lambda: len(topics.values(name)) >= count, f"{count} records in {name}")
-    return [json.loads(value) for value in topics.values(name)]
+    return [json.loads(value) for value in topics.awaited(name, count)]
 
 
 @pytest.fixture
