@@ -9,7 +9,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <!-- 4.3 can leave a transaction open for ever when a broker restarts: KAFKA-20734. -->
+      <!-- 4.3 and 4.4.0 can drop a transaction's markers when a broker restarts: KAFKA-20734. -->
       <version>4.1.2</version>
     </dependency>
     <!-- Kafka's artifact leaves the logging back end to its user. -->
