@@ -84,7 +84,7 @@ def _input(cluster: Cluster, settings: ServiceSettings, name: str) -> Iterator[F
     left = input_offsets(cluster, topics, partitions, committed, accepted=settings.accept_input_loss)
     backlog = sum(map(len, left.values())) if committed or settings.start == "earliest" else 0
     yield "ok", f"{name}: a backlog of {backlog} records for the group {group}"
-    yield "ok", f"{name}: work for up to {len(partitions)} workers, one for each partition"
+    yield "ok", f"{name}: one worker for each partition, so at most {len(partitions)}"
 
 
 def _decoding(cluster: Cluster, name: str, decoder: InputDecoder | LabelDecoder) -> Finding:
@@ -97,9 +97,8 @@ def _decoding(cluster: Cluster, name: str, decoder: InputDecoder | LabelDecoder)
     tally = f"{name}: {len(events)} of {len(events) + len(bad)} recent records decode"
     if not bad:
         return "ok", tally
-    return "problem" if len(bad) > len(
-        events
-    ) else "warning", f"{tally}; {bad[0].record.source}: {bad[0].reason}"
+    text = f"{tally}; {bad[0].record.source}: {bad[0].reason}"
+    return ("problem", text) if len(bad) > len(events) else ("warning", text)
 
 
 def _output(cluster: Cluster, name: str) -> Iterator[Finding]:
