@@ -1,5 +1,6 @@
 """`client.Writer` on confluent-kafka."""
 
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -42,7 +43,7 @@ class Writer:
                 for letter in batch:
                     produce(topic, letter.value, letter.key)
             try:
-                unsent = self._producer.flush(self._wait)
+                unsent = self._flush()
             except SystemError as error:
                 # The library calls `on_delivery` although it has already raised a fatal error.
                 raise error.__cause__ or error from None
@@ -50,6 +51,13 @@ class Writer:
                 raise KafkaException(self._refusals[0])
         if unsent:
             raise Interrupted("the broker did not answer")
+
+    def _flush(self) -> int:
+        """In short waits: with no reports of success to wake it, a long one looks up only every 10 ms."""
+        deadline = time.monotonic() + self._wait
+        while (unsent := self._producer.flush(0.001)) and time.monotonic() < deadline:
+            pass
+        return int(unsent)
 
     def settle(self) -> None:
         self._watched(self._producer.init_transactions)
