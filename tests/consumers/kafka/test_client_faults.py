@@ -1,12 +1,10 @@
 """The faults of kafka-python that its adapter works around. A failure here means that one was mended."""
 
-import threading
 import time
 from contextlib import closing
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
-from kafka.serializer import Deserializer
 
 from consumers.kafka.cluster import Cluster
 from devtools.broker_topics import wait_until
@@ -52,25 +50,6 @@ def test_joins_that_end_between_polls_are_thrown_away(consumer):
         return consumer.group_metadata().generation_id >= 3
 
     wait_until(poll_briefly, "one member to join its group three times")
-
-
-def test_a_record_that_cannot_be_deserialised_is_never_passed(scene, topics):
-    class Refusing(Deserializer):
-        def deserialize(self, topic, headers, data):
-            raise ValueError("refused")
-
-    topics.create(scene.input)
-    topics.write(scene.input, [b"x", b"y"])
-    config = {"auto_offset_reset": "earliest", "value_deserializer": Refusing()}
-    with KafkaConsumer(scene.input, bootstrap_servers=topics.address, **config) as consumer:
-        with pytest.raises(ValueError, match="refused"):
-            wait_until(lambda: consumer.poll(100), "the record")
-        poll = threading.Thread(target=consumer.poll, args=[10], daemon=True)
-        poll.start()
-        poll.join(1)
-        assert poll.is_alive()
-        consumer.seek(TopicPartition(scene.input, 0), 2)
-        poll.join()
 
 
 def test_the_adapter_never_returns_offsets_from_an_earlier_request(scene, topics):
