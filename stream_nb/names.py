@@ -17,11 +17,9 @@ class Names:
     def nbytes(self) -> int:
         return len(self._keys) + len(self._spelling)
 
-    def add(self, keys: Integers, spelling: bytes) -> bool:
-        """Return whether the budget still holds."""
+    def add(self, keys: Integers, spelling: bytes) -> None:
         self._keys += keys.tobytes()
         self._spelling += spelling
-        return len(self._keys) + len(self._spelling) <= self.budget
 
     def replace(self, keys: Integers, spelling: bytes) -> None:
         self._keys, self._spelling = bytearray(keys.tobytes()), bytearray(spelling)

@@ -16,6 +16,8 @@ from stream_nb.tokenisers.tokens import Tokens
 # long. At the budget, tokens are evicted until the tight share is reached.
 _ROOMY, _FULLEST, _TIGHT = 0.38, 0.72, 0.6
 _SLOT_BYTES, _FEWEST_BUCKETS = 16, 64
+# Pruning costs for each name what learning some dozens of tokens does, so this many are learned between two.
+_PRUNING_COST = 50
 
 
 class Cells(NamedTuple):
@@ -44,7 +46,7 @@ class CountTable:
         self.tally: Integers = np.zeros(LARGEST + 1, np.int64)
         self.tally[SEED] = secrets.randbits(63)
         self.classes: Integers = np.zeros((0, 3), np.int64)
-        self.names = Names(names_budget)
+        self.names, self._until_pruning = Names(names_budget), 0
         self._set_limit()
 
     @property
@@ -72,14 +74,15 @@ class CountTable:
         Return whether each had any token that was known before.
         """
         keys, done = tokens.keys, 0
+        self._until_pruning -= len(keys)
         frequent, familiar = np.empty(len(keys) + 1, np.int64), np.zeros(len(numbers), np.bool_)
         while True:
             done, found = counting.count(
                 *(self.slots, self.pool, self.tally, self.classes, keys, tokens.bounds, tokens.repeats),
                 *(numbers, weights, damped, done, frequent, familiar),
             )
-            if found and not self.names.add(keys[frequent[:found]], tokens.spell(frequent[:found])):
-                self._prune_names(self.names.budget // 2)
+            if found:
+                self.add_names(keys[frequent[:found]], tokens.spell(frequent[:found]))
             if done == len(keys):
                 return familiar
             self._make_room()
@@ -110,8 +113,13 @@ class CountTable:
         return self.names.select(self._is_frequent(self.names.keys()))
 
     def add_names(self, keys: Integers, spelling: bytes) -> None:
-        if not self.names.add(keys, spelling):
-            self._prune_names(self.names.budget // 2)
+        if self.names.nbytes + keys.nbytes + len(spelling) <= self.names.budget:
+            self.names.add(keys, spelling)
+        elif self._until_pruning > 0:
+            self._leave_unnamed(keys[self._is_frequent(keys)])
+        else:
+            self.names.add(keys, spelling)
+            self._prune_names()
 
     def halve(self, times: int) -> None:
         """Halve every count so many times. A token whose counts reach zero goes."""
@@ -126,14 +134,19 @@ class CountTable:
         frequent: Flags = self.slots[self._locate(keys)] & cells.SEEN_MASK >= cells.FREQUENT
         return frequent
 
-    def _prune_names(self, room: int) -> None:
-        """Keep the text of the commonest tokens. Another gets its text back when it is next learned."""
+    def _prune_names(self) -> None:
+        """Keep the text of the commonest tokens, in half of the budget."""
         self.names.replace(*self.current_names())
         keys = self.names.keys()
-        kept = self.names.best(self.read(keys).matrix(len(self.classes)).sum(axis=1), room)
-        places = self._locate(keys[~kept])
-        self.slots[places] = self.slots[places] & ~cells.SEEN_MASK | cells.FREQUENT - 1
+        kept = self.names.best(self.read(keys).matrix(len(self.classes)).sum(axis=1), self.names.budget // 2)
+        self._leave_unnamed(keys[~kept])
         self.names.replace(*self.names.select(kept))
+        self._until_pruning = _PRUNING_COST * len(keys)
+
+    def _leave_unnamed(self, frequent: Integers) -> None:
+        """Each of these tokens offers its text again when it is next learned."""
+        places = self._locate(frequent)
+        self.slots[places] = self.slots[places] & ~cells.SEEN_MASK | cells.FREQUENT - 1
 
     def _make_room(self, more_tokens: int = 0, more_cells: int = 0, evict: bool = True) -> None:
         """Resize slots and pool to suit what they hold, first evicting if that cannot fit the budget."""
