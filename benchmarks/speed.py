@@ -13,7 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from benchmarks import ours, peers
 from benchmarks.corpora import Corpus
-from benchmarks.tables import print_table, rate_cells
+from benchmarks.tables import print_table
 from benchmarks.timing import Trial, best_of, one_core, seconds
 from benchmarks.workloads import Workload, workloads
 from stream_nb.model import StreamNB
@@ -27,8 +27,9 @@ Trials = dict[tuple[str, str], tuple[int, Trial]]
 
 _LEARN, _SCORE, _ONE = "`partial_fit`", "`predict_proba`", "`predict_proba_one`, `learn_one`"
 _THREADS = "`predict_proba`, two threads"
-_OURS, _VW, _VW_FREE = "stream-nb", "VW `--ngram 2`", "VW `--ngram 2` on two cores"
-_TARGETS = {_VW: 2, _VW_FREE: None, "scikit-learn": 25, "fastText": 5, "River": 10}
+_OURS, _VW, _VW_FREE = "stream-nb", "VW", "VW on two cores"
+_ONE_THREAD = "one thread"
+_TARGETS = {_VW: 2, _VW_FREE: None, "scikit-learn": 25, "fastText": 5, "River": 10, _ONE_THREAD: 1.7}
 
 
 def _our_trials(corpus: Corpus) -> Trials:
@@ -118,11 +119,18 @@ def _rows(workload: Workload, rounds: int) -> Iterator[list[str]]:
         trials |= _fasttext_trials(spaced, Path(folder)) | _river_trials(spaced)
         best = best_of(rounds, {key: trial for key, (_, trial) in trials.items()})
     rates = {key: messages / best[key] for key, (messages, _) in trials.items()}
-    for path in _LEARN, _SCORE, _ONE:
-        for peer, target in _TARGETS.items():
-            if (peer, path) in rates:
-                yield [name, path, peer, *rate_cells(rates[_OURS, path], rates[peer, path], target)]
-    yield [name, _THREADS, "one thread", *rate_cells(rates[_OURS, _THREADS], rates[_OURS, _SCORE], 1.7)]
+    rates[_ONE_THREAD, _THREADS] = rates[_OURS, _SCORE]
+    for path in _LEARN, _SCORE, _THREADS, _ONE:
+        rate = rates[_OURS, path]
+        ratios = [
+            _ratio(rate / rates[peer, path], target) if (peer, path) in rates else ""
+            for peer, target in _TARGETS.items()
+        ]
+        yield [name, path, f"{rate:,.0f}", *ratios]
+
+
+def _ratio(ratio: float, target: float | None) -> str:
+    return f"**{ratio:.2f}x**" if target and ratio < target else f"{ratio:.2f}x"
 
 
 def run(quick: bool) -> None:
@@ -133,7 +141,14 @@ def run(quick: bool) -> None:
         "starts from an empty model. stream-nb and scikit-learn take `list[str]` in batches of 1,000. "
         "VW and fastText get their words lower-cased and split beforehand. VW reads a file natively and "
         "writes no predictions, and its start-up is not timed; its parser has a thread of its own, "
-        "so it is also shown on two cores. All peers but River use word pairs.",
-        ["messages", "path", "beside", "ours", "theirs", "ratio", "target"],
+        "so it is also shown on two cores. All peers but River use word pairs (`--ngram 2` for VW). "
+        f"One-by-one calls cover the first {_ONE_BY_ONE_MESSAGES:,} messages. The other columns are our rate "
+        "over theirs, with the target in the heading. A bold ratio misses it.",
+        [
+            "messages",
+            "path",
+            "ours",
+            *(f"{peer} ({goal}x)" if goal else peer for peer, goal in _TARGETS.items()),
+        ],
         (row for workload in workloads(quick) for row in _rows(workload, rounds)),
     )
