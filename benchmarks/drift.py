@@ -56,7 +56,8 @@ def run(quick: bool) -> None:
     logging.getLogger("consumers.drift").setLevel(logging.ERROR)
     print_table(
         "Errors on streams that change",
-        "Each message is predicted and then learned, starting from an empty model. Half-lives are in "
+        "Each message is predicted and then learned, starting from an empty model. Having no answer yet "
+        "counts as an error. Half-lives are in "
         "messages. The last column is where the service's accuracy alarm goes off with no half-life.",
         ["stream", "messages", *(f"half-life {n:,}" if n else "none" for n in _HALF_LIVES), "alarm at"],
         _rows(quick),

@@ -145,7 +145,8 @@ def run(quick: bool) -> None:
     print_table(
         "An open dashboard",
         "Messages a second of a stream that runs flat out, without and with the page's requests at the "
-        f"page's intervals: the median of {rounds} pairs of {seconds} s. The browser's work is left out.",
+        f"page's intervals: the median of {rounds} pairs of {seconds} s. The cost is the median of the "
+        "pairs' own costs. The browser's work is left out.",
         ["corpus", "closed", "open", "cost", "target"],
         _dashboard_rows(["sms", "enron1"], seconds, rounds),
     )

@@ -12,8 +12,6 @@ from stream_nb.batches import hashes
 from stream_nb.kernels import sampling
 
 _ROWS, _KEYS = 1024, 128
-# However old the model, a class's sample turns over about once in this many of its messages.
-_HORIZON = 50_000
 _ROW_OVERHEAD_BYTES = 200
 
 
@@ -40,7 +38,7 @@ class NumberSample:
         """`serial` numbers the first message in the model's life, so that batching does not change luck."""
         luck = hashes([b"%d" % number for number in range(serial, serial + len(classes))])
         # A message is taken if its draw is below its class's room, which gives a reservoir sample.
-        draws = (luck.view(np.uint64) / 2.0**64) / np.maximum(shares, 1 / _HORIZON)
+        draws = (luck.view(np.uint64) / 2.0**64) / np.maximum(shares, 1 / sampling.HORIZON)
         leaving = np.signbit(weights)
         wanted = (leaving | (draws < self._most) & (shares > 0)) & ~np.isnan(tokens.numbers).all(axis=1)
         for at in np.flatnonzero(wanted).tolist():

@@ -74,7 +74,8 @@ def _in_place_of(prediction: Outgoing, name: str) -> Outgoing:
     source = msgspec.json.decode(prediction.value).get("source")
     reason = f"its prediction of {size_of(prediction)} bytes is too large for the topic {name!r}"
     log.warning("The record at %s goes to dead letters: %s", source, reason)
-    return Outgoing(msgspec.json.encode({"reason": reason, "source": source}), prediction.key)
+    letter = {"stream": "input", "source": source, "cause": "too_large", "reason": reason}
+    return Outgoing(msgspec.json.encode(letter), prediction.key)
 
 
 def _cut(letter: Outgoing, limit: int) -> Outgoing:

@@ -47,7 +47,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.announced = True
-            log.warning("compiling stream-nb's kernels for this machine: some seconds, once")
+            log.warning("compiling kernels that this machine has not yet cached: this takes some seconds")
 
     def on_end(self, ended: Any) -> None:
         """Nothing to say."""

@@ -17,7 +17,7 @@ _REFIT_GROWTH, _REFIT_CHANGES = 0.075, 10_000
 # Past this many examples a class hardly moves the fit, so its growth counts for less, down to a quarter.
 _SETTLED, _LEAST_PULL = 1000, 0.25
 # However old the model, a class's sample turns over about once in this many of its messages.
-_HORIZON = 50_000
+HORIZON = 50_000
 
 
 @kernel
@@ -120,7 +120,7 @@ def offer(
                 continue
             luck = mix(keys[start + size // 2] ^ 0x2D358DCCAA6C78A5, serials[message])
             lot = (multiply_high(mix(luck, 0x4B33A62ED433D4A3), 1 << 40) + 1) * 2.0**-40
-            row, full_size, merit = used, size, np.log(weights[message] / lot) + serials[message] / _HORIZON
+            row, full_size, merit = used, size, np.log(weights[message] / lot) + serials[message] / HORIZON
             if len(their_rows):
                 full_size, merit = int(their_rows[message, FULL_SIZE]), their_rows[message, MERIT]
             if used == len(sample):

@@ -94,6 +94,7 @@ def test_answers_too_large_for_their_topic_do_not_stop_the_stream(scene, topics)
     assert len(cut["value"]) > 4000
     assert replaced["source"] == {"offset": 2}
     assert "too large" in replaced["reason"]
+    assert (replaced["stream"], replaced["cause"]) == ("input", "too_large")
 
 
 def test_an_output_that_refuses_a_prediction_stops_the_worker_with_the_input_unread(scene, topics):
