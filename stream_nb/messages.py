@@ -71,6 +71,11 @@ def descend(value: object, path: str) -> object:
     return None
 
 
+def made_up_id(content: int, occurrence: int) -> str:
+    """The id of a message that has none, from its unsigned hash. Ledgers in snapshots depend on this form."""
+    return f"{content >> 1:016x}-{occurrence}"
+
+
 def text_of(message: Message) -> str | bytes:
     return message if isinstance(message, str | bytes) else message.get(TEXT) or ""
 

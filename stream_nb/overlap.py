@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from stream_nb.batches import hashes
 from stream_nb.errors import InputError
 from stream_nb.kernels.settling import CLASS, CONTENT, ID, RETRACTED
+from stream_nb.messages import made_up_id
 
 
 def refuse_shared_messages(ours: Mapping[str, NDArray[Any]], theirs: Mapping[str, NDArray[Any]]) -> None:
@@ -21,8 +22,8 @@ def refuse_shared_messages(ours: Mapping[str, NDArray[Any]], theirs: Mapping[str
         arrays["ledger.marks"][arrays["ledger.facts"][:, CLASS] != RETRACTED] for arrays in (ours, theirs)
     )
     shared = first[np.isin(first[:, ID] + first[:, CONTENT], second[:, ID] + second[:, CONTENT])]
-    # The id that `readers.ids` gives the first message with each content.
-    made_up = hashes([b"%016x-1" % (digest >> 1) for digest in shared[:, CONTENT].view(np.uint64).tolist()])
+    contents = shared[:, CONTENT].view(np.uint64).tolist()
+    made_up = hashes([made_up_id(content, 1).encode() for content in contents])
     with_own_id = ~np.isin(shared[:, CONTENT], shared[shared[:, ID] == made_up | 1, CONTENT])
     if with_own_id.any() or 2 * len(shared) > min(len(first), len(second)):
         raise InputError(

@@ -9,6 +9,7 @@ from typing import Any
 from xxhash import xxh3_64_intdigest
 
 from stream_nb.errors import InputError
+from stream_nb.messages import made_up_id
 from stream_nb.readers.batch import Batch
 from stream_nb.settings import DEFAULTS, Settings
 
@@ -53,5 +54,5 @@ def _fill(batch: Batch, hashes: list[int], seen: sqlite3.Connection) -> None:
     # The order of returned rows is not defined; sorted, each digest's last total is its highest.
     remaining = dict(sorted(totals))
     for index, digest in reversed(digests.items()):
-        batch.ids[index] = f"{digest:016x}-{remaining[digest]}"
+        batch.ids[index] = made_up_id(hashes[index], remaining[digest])
         remaining[digest] -= 1
