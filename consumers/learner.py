@@ -30,7 +30,7 @@ class Learner:
         self, source: LabelSource, model: "StreamNB", settings: ServiceSettings, counters: Counters
     ) -> None:
         self.source, self._counters = source, counters
-        self._has_markers = bool(settings.bootstrap)
+        self._on_kafka = bool(settings.bootstrap)
         self._decoder = PostedLabelDecoder(settings)
         self._bad = BadRecords("labels", settings, counters)
         self._accuracy = AccuracyWatch(counters)
@@ -63,13 +63,12 @@ class Learner:
         records = self.source.poll(timeout)
         before, positions = self.model.progress, self.source.positions()
         # Transaction markers and accepted gaps move positions too. Left unsaved, they would pass for a loss.
-        if not records and not (self._has_markers and positions != before.positions):
+        if not records and not (self._on_kafka and positions != before.positions):
             if self.source.caught_up():
                 self._silence.check()
             return False
         wanted, skipped = pass_over(before.skipped, records, positions)
         events, kept, rejections = self._decoder.decode(wanted)
-        on_kafka = not records or isinstance(records[0].source, TopicSource)
         # A file's offsets start again when it is rotated, so its labels are numbered instead.
         places = [
             (source.partition, source.offset)
@@ -83,7 +82,7 @@ class Learner:
         if letters := self._bad.letters(len(events) - len(refused), rejections):
             self.source.reject(letters)
             self._bad.written(rejections)
-        advance = _advance(before.positions, positions) if on_kafka else len(records)
+        advance = _advance(before.positions, positions) if self._on_kafka else len(records)
         self.model.progress = Progress(before.generation, before.consumed + advance, positions, skipped)
         self.in_step = True
         self._counters.labels += len(events) - len(refused)

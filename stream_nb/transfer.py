@@ -39,7 +39,7 @@ def absorb(counts: Counts, labels: list[Label], arrays: Mapping[str, NDArray[Any
         return
     if (joined := len({*labels, *counts.classes.labels})) > counts.settings.max_classes:
         raise SettingsError(f"{joined} classes are more than max_classes = {counts.settings.max_classes}")
-    was_empty, (columns, evicted) = not counts.classes.labels, arrays["totals"][:2].tolist()
+    was_empty, (columns, evicted, largest) = not counts.classes.labels, arrays["totals"].tolist()
     numbers, halvings, table = counts.number(labels, columns), 0, counts.table
     if counts.clock:
         theirs = Clock(counts.clock.half_life, arrays["clock"])
@@ -50,7 +50,7 @@ def absorb(counts: Counts, labels: list[Label], arrays: Mapping[str, NDArray[Any
     table.absorb(arrays["keys"], Cells(*(arrays[name] for name in Cells._fields)), numbers, halvings)
     table.add_names(arrays["names.keys"], arrays["names.text"].tobytes())
     table.tally[EVICTED] += evicted
-    table.tally[LARGEST] = max(table.tally[LARGEST], -(-arrays["totals"][-1] >> halvings))
+    table.tally[LARGEST] = max(table.tally[LARGEST], -(-largest >> halvings))
     counts.ledger.absorb(arrays, numbers)
     counts.absences = None
     if counts.gaussians:
