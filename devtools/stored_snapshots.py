@@ -1,12 +1,17 @@
-"""Write the snapshots that later releases must open: `python -m devtools.stored_snapshots NEW_FOLDER`.
+"""Write the snapshots that later releases must open: `python -m devtools.stored_snapshots FOLDER`.
 
-Run it once for each new format. The messages are model-written, to reach many tokenising rules.
+Run it with the release whose format the folder is named for. It adds what the folder lacks, and replaces
+nothing. The messages are model-written, to reach many tokenising rules.
 """
 
 import json
+import pickle
+import shutil
+import subprocess
 import sys
 from base64 import b64encode
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from stream_nb import StreamNB
@@ -52,10 +57,14 @@ _GOOD_LOGS = [
     '2001:db8::1 - - [04/Jan/2027:09:00:02 +0000] "GET /items/42 HTTP/1.1" 200 512|cache,hit',
 ]
 _WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove"]
+_MBOX_LINE = "From - Mon Jan  4 09:00:00 2027\n"
 _START, _DAY = 1_700_000_000, 86_400
 
 
 def _write(path: Path, by_label: dict[str, list[str]], **settings: Any) -> None:
+    if path.with_suffix(".json").exists():
+        return
+
     def message(text: str, number: int, label: str) -> Any:
         attributes = {"host": f"{label}-{number % 2}", "size": 100 * len(label) + 7 * number}
         return {"text": text, **attributes} if "numeric" in settings else text
@@ -75,13 +84,37 @@ def _write(path: Path, by_label: dict[str, list[str]], **settings: Any) -> None:
     }
     model = StreamNB(**settings).partial_fit(**learned)
     model.save(path.with_suffix(".safetensors"))
-    unseen = [text for text, _ in rows[kept:]]
+    _describe(model, [text for text, _ in rows[kept:]], path, learned=learned)
+
+
+def _train_on_mboxes(folder: Path) -> None:
+    """`train` makes up the ids and cuts the mails out of the files, so those are part of the format too."""
+    if folder.exists():
+        return
+    folder.mkdir()
+    for label, mails in ("spam", _BAD_MAILS), ("ham", _GOOD_MAILS):
+        # The same mail twice, and a body line that the mbox has to escape.
+        words = [*_WORDS[:-1], _WORDS[0], "\n>From here on"]
+        bodies = (mail.removeprefix("From ann Mon Jan  4 09:00:00 2027\n") for mail in mails)
+        mbox = "".join(f"{_MBOX_LINE}{body} {word}\n\n" for body in bodies for word in words)
+        (folder / "mail" / label).mkdir(parents=True)
+        (folder / "mail" / label / "archive.mbox").write_bytes(mbox.encode())
+    with TemporaryDirectory() as model:
+        command = [sys.executable, "-m", "consumers.cli", "train", str(folder / "mail"), "--model", model]
+        subprocess.run(command, check=True)
+        (snapshot,) = Path(model).glob("*.safetensors")
+        shutil.copyfile(snapshot, folder / "model.safetensors")
+    unseen = [f"{mail} {_WORDS[-1]}" for mail in _BAD_MAILS + _GOOD_MAILS]
+    _describe(StreamNB.load(folder / "model.safetensors"), unseen, folder / "model")
+
+
+def _describe(model: StreamNB, unseen: list[Any], path: Path, **more: Any) -> None:
     expected = {
         "classes": model.classes_.tolist(),
         "class_count": model.class_count_.tolist(),
         "tokens": model.usage().tokens,
         "frequent_tokens": sorted(model.token_counts().names),
-        "learned": learned,
+        **more,
         "unseen": unseen,
         "log_probabilities": model.predict_log_proba(unseen).round(6).tolist(),
     }
@@ -89,15 +122,20 @@ def _write(path: Path, by_label: dict[str, list[str]], **settings: Any) -> None:
 
 
 def main(folder: Path) -> None:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     texts = {"spam": _BAD_TEXTS, "ham": _GOOD_TEXTS}
     three = texts | {"machine": _GOOD_LOGS}
     _write(folder / "text", texts)
     _write(folder / "mail", {"spam": _BAD_MAILS, "ham": _GOOD_MAILS}, kind="mail")
     _write(folder / "log", {"alert": _BAD_LOGS, "normal": _GOOD_LOGS}, kind="log")
-    _write(folder / "multinomial", three, scoring="multinomial")
+    for rule in "multinomial", "complement", "bernoulli":
+        _write(folder / rule, three, scoring=rule)
     _write(folder / "ageing", texts, half_life="365d")
     _write(folder / "attributes", three, categorical=["host"], numeric=["size"])
+    _train_on_mboxes(folder / "trained")
+    # A pickle names the modules of its classes, so it holds those in place.
+    if not (pickled := folder / "text.pickle").exists():
+        pickled.write_bytes(pickle.dumps(StreamNB.load(folder / "text.safetensors")))
 
 
 if __name__ == "__main__":
