@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from benchmarks.corpora import Corpus, load
 from benchmarks.tables import print_table
-from consumers.counters import Counters
-from consumers.drift import AccuracyWatch
+from consumers.monitoring.counters import Counters
+from consumers.monitoring.drift import AccuracyWatch
 from stream_nb import StreamNB
 
 # In messages, which arrive a second apart.
@@ -53,7 +53,7 @@ def _rows(quick: bool) -> Iterator[list[str]]:
 
 
 def run(quick: bool) -> None:
-    logging.getLogger("consumers.drift").setLevel(logging.ERROR)
+    logging.getLogger("consumers.monitoring.drift").setLevel(logging.ERROR)
     print_table(
         "Errors on streams that change",
         "Each message is predicted and then learned, starting from an empty model. Having no answer yet "

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from stream_nb.labels import fold_label
-from stream_nb.messages import AttributeNames
+from stream_nb.inputs.labels import fold_label
+from stream_nb.inputs.messages import AttributeNames
 from stream_nb.settings import Label, check_settings
 from stream_nb.state import ModelState
 

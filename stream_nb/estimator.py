@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, NoReturn, Self
 
-from stream_nb.batches import Batch
-from stream_nb.counts import Counts
 from stream_nb.errors import SettingsError
-from stream_nb.intake import Intake
-from stream_nb.judge import Judge
-from stream_nb.locking import read_write_lock
+from stream_nb.inputs.batches import Batch
+from stream_nb.inputs.intake import Intake
+from stream_nb.scoring.predictor import Judge
 from stream_nb.settings import DEFAULTS, Kind, Scoring, Settings, check_settings, require_same
 from stream_nb.state import Progress
-from stream_nb.transfer import under
+from stream_nb.store.counts import Counts
+from stream_nb.store.locking import read_write_lock
+from stream_nb.store.transfer import under
 
 _NAMES = Settings.__struct_fields__
 

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from stream_nb.arrays import Floats, Integers
 from stream_nb.errors import InputError
-from stream_nb.events import column, ledger_events, times_of, weights_of
+from stream_nb.inputs.label_events import column, ledger_events, times_of, weights_of
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
-from stream_nb.overlap import refuse_shared_messages
 from stream_nb.results import Explanation, Prediction, Usage, Verdicts
 from stream_nb.settings import Label, Message, require_same
 from stream_nb.state import joined_progress
+from stream_nb.store.overlap import refuse_shared_messages
+from stream_nb.store.token_counts import TokenCounts, token_counts
+from stream_nb.store.transfer import absorb
 from stream_nb.stored import Stored
-from stream_nb.token_counts import TokenCounts, token_counts
 from stream_nb.tokenisers.tokens import readable
-from stream_nb.transfer import absorb
 
 
 class StreamNB(Stored):
@@ -175,9 +175,14 @@ class StreamNB(Stored):
             return mass / (ONE * self._counts.growth())
 
     @property
+    def changes(self) -> int:
+        """How many times a message was added or taken away. A correction does both."""
+        return self._counts.changes
+
+    @property
     def version(self) -> str:
-        """The generation, and how many times a message was added or taken away."""
-        return f"{self.progress.generation}.{self._counts.changes}"
+        """The generation and `changes`, for people and for records of predictions."""
+        return f"{self.progress.generation}.{self.changes}"
 
     def token_counts(self, rare: bool = False) -> TokenCounts:
         """Return the counts of the tokens seen in five messages or more, or with `rare` of all."""

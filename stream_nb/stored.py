@@ -7,7 +7,7 @@ from stream_nb.estimator import Estimator
 from stream_nb.kernels.cells import EXAMPLES
 from stream_nb.settings import check_settings, require_same, settings_from_header, settings_to_header
 from stream_nb.state import Header, ModelState
-from stream_nb.transfer import absorb, arrays_of
+from stream_nb.store.transfer import absorb, arrays_of
 
 
 class Stored(Estimator):

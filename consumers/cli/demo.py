@@ -8,7 +8,7 @@ import msgspec
 from typer import Option
 
 from consumers.cli.snapshot import show
-from stream_nb.messages import text_of
+from stream_nb.inputs.messages import text_of
 from stream_nb.settings import Message
 
 _STREAM = Path(__file__).with_name("demo.model-written.tsv")
@@ -46,9 +46,9 @@ class _Streams:
     def step(self, labels: list[_Event], messages: list[_Event]) -> list[dict[str, Any]]:
         """Append to the streams, let the service catch up, and return its predictions for `messages`."""
         from consumers.events.decoding import encode_event
-        from consumers.routing import publish
-        from consumers.service import run_service
-        from consumers.transport import Outgoing
+        from consumers.transports.interface import Outgoing
+        from consumers.transports.selection import publish
+        from consumers.worker.service import run_service
 
         publish(self._settings, self._labels, (Outgoing(encode_event(e.text, e.id, e.label)) for e in labels))
         publish(self._settings, self._input, (Outgoing(encode_event(e.text, e.id)) for e in messages))

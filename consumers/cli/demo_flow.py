@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from consumers.events.decoding import encode_event
-from consumers.logs import start_logging
-from consumers.routing import publish
-from consumers.service import Service
+from consumers.monitoring.logs import start_logging
 from consumers.settings import ServiceSettings
-from consumers.transport import Outgoing
+from consumers.transports.interface import Outgoing
+from consumers.transports.selection import publish
 from consumers.web import serving
+from consumers.worker.service import Service
 from stream_nb.settings import Message
 
 _Examples = Sequence[tuple[Message, str | None]]

@@ -9,7 +9,7 @@ import msgspec
 from consumers.events.dead_letters import Rejection
 from consumers.events.decoding import LabelDecoder, LabelEvent
 from consumers.settings import ServiceSettings
-from consumers.transport import FileSource, Record
+from consumers.transports.interface import FileSource, Record
 from stream_nb.errors import InputError
 from stream_nb.readers.batch import Batch
 

@@ -13,7 +13,7 @@ from consumers.cli.models import load_model
 from consumers.cli.reading import Config, Model, reader_flags, reading
 from consumers.cli.terminal import harmless, preview
 from stream_nb.errors import InputError
-from stream_nb.messages import descend
+from stream_nb.inputs.messages import descend
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import TEXT, Message, Settings
 

@@ -40,9 +40,9 @@ def publish(
 
     Labels are sent where the files have them. If a file cannot be read, nothing is sent.
     """
-    from consumers import routing
     from consumers.configuration import load_settings
-    from consumers.transport import Outgoing
+    from consumers.transports import selection
+    from consumers.transports.interface import Outgoing
     from stream_nb.readers.ids import with_ids
 
     settings = load_settings(config, bootstrap=bootstrap, kind=kind, categorical=categorical, numeric=numeric)
@@ -58,7 +58,7 @@ def publish(
                 labelled += len(batch) - batch.labels.count(None)
         spool.seek(0)
         decode = msgspec.json.Decoder(_Identified).decode
-        sent = routing.publish(
+        sent = selection.publish(
             settings, to, (Outgoing(line[:-1], decode(line).id.encode()) for line in spool)
         )
     where = "the file " * to_file + harmless(to)

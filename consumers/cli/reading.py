@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from stream_nb.messages import AttributeNames
+from stream_nb.inputs.messages import AttributeNames
 from stream_nb.readers.options import Format, Labels, ReadOptions
 
 if TYPE_CHECKING:

@@ -77,8 +77,8 @@ def run(
     flags = {name: value for name, value in locals().items() if value not in (None, False, [])}
 
     from consumers.configuration import load_settings
-    from consumers.logs import start_logging
-    from consumers.service import run_service
+    from consumers.monitoring.logs import start_logging
+    from consumers.worker.service import run_service
 
     settings = load_settings(**flags)
     start_logging(status_line=not ("-" in settings.output_names and sys.stdout.isatty()))

@@ -94,7 +94,7 @@ def export(
     name: Annotated[str | None, Option("--snapshot", metavar="NAME", help=_NAME)] = None,
 ) -> None:
     """Write the counts of the tokens seen in five messages or more."""
-    from consumers.exporter import check_target
+    from consumers.checkpoints.exports import check_target
     from stream_nb import StreamNB
     from stream_nb.exports import export_counts
 

@@ -65,7 +65,7 @@ def restore(
     ] = False,
 ) -> None:
     """Go back to an earlier snapshot. Workers learn the labels since then again, except those skipped."""
-    from consumers.restoring import parse_skip, skipping_to, with_skips
+    from consumers.checkpoints.restoring import parse_skip, skipping_to, with_skips
     from stream_nb.snapshots import SnapshotFolder
 
     folder = SnapshotFolder(model)

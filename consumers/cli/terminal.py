@@ -2,7 +2,7 @@
 
 import re
 
-from stream_nb.messages import written_out
+from stream_nb.inputs.messages import written_out
 from stream_nb.settings import Message
 
 _PREVIEW_CHARACTERS = 300
@@ -42,7 +42,7 @@ def preview(message: Message) -> str:
 
 
 def _subject(mail: bytes) -> str | None:
-    from stream_nb.tokenisers.mail_encodings import header_to_utf8
+    from stream_nb.tokenisers.mail.encodings import header_to_utf8
 
     found = _SUBJECT.search(mail.partition(b"\n\n")[0])
     return found and header_to_utf8(found[1][:1000], b"").decode(errors="replace")

@@ -12,7 +12,7 @@ from consumers.cli.overlapping import overlapped
 from consumers.cli.reading import Categorical, Config, Files, Model, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
 from stream_nb.errors import InputError
-from stream_nb.labels import spellings
+from stream_nb.inputs.labels import spellings
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, check_settings
 

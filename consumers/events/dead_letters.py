@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from consumers.transport import Outgoing, OversizedRecord, Record, TopicSource
+from consumers.transports.interface import Outgoing, OversizedRecord, Record, TopicSource
 
 Cause = Literal["tombstone", "too_large", "malformed", "missing_field", "bad_field", "bad_label", "refused"]
 

@@ -8,12 +8,12 @@ import msgspec
 from consumers.events.dead_letters import BadRecordError, Rejection, text_or_base64
 from consumers.events.fields import as_text, is_top_level, missing, pick, pick_attributes, pick_text, plain
 from consumers.settings import Format, ServiceSettings
-from consumers.transport import OversizedRecord, Record
+from consumers.transports.interface import OversizedRecord, Record
 from stream_nb.errors import InputError
-from stream_nb.labels import fold_label
-from stream_nb.messages import Unseen, text_of
+from stream_nb.inputs.labels import fold_label
+from stream_nb.inputs.messages import Unseen, text_of
+from stream_nb.inputs.timestamps import seconds_of
 from stream_nb.settings import TEXT, Label, Message
-from stream_nb.timestamps import seconds_of
 
 _JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from consumers.events.dead_letters import BadRecordError
-from consumers.transport import Record
+from consumers.transports.interface import Record
 from stream_nb.errors import InputError
-from stream_nb.messages import AttributeNames, descend
+from stream_nb.inputs.messages import AttributeNames, descend
 
 _HEADER = "@header:"
 _PLAIN_NAME = re.compile(r"[\w@.-]{1,40}", re.ASCII)

@@ -11,8 +11,8 @@ import msgspec
 from consumers.events.dead_letters import Rejection
 from consumers.events.decoding import LabelDecoder, LabelEvent, encode_event
 from consumers.settings import ServiceSettings
-from consumers.transport import FileSource, Outgoing, Record
-from stream_nb.messages import attributes_of
+from consumers.transports.interface import FileSource, Outgoing, Record
+from stream_nb.inputs.messages import attributes_of
 
 _MARK, _KEY_MARK = b'{"via":"stream-nb"', b"stream-nb:"
 _FORM = ("label_format", "text_field", "id_field", "label_field", "timestamp_field")

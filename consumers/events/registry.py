@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 import msgspec
 
 from consumers.events.dead_letters import BadRecordError
-from consumers.transport import TransportError
+from consumers.transports.interface import TransportError
 from stream_nb.errors import SettingsError
 
 try:

@@ -13,11 +13,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from consumers.service import Service
 from consumers.web.endpoints import Endpoints
 from consumers.web.label_writer import LabelWriter
 from consumers.web.metrics import Metrics
 from consumers.web.replies import refuse
+from consumers.worker.service import Service
 from stream_nb.errors import InputError
 
 _Endpoint = Callable[[Request], Awaitable[Response]]

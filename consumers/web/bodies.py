@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.settings import ServiceSettings
-from consumers.transport import FileSource, Record
+from consumers.transports.interface import FileSource, Record
 
 # Room for a mail with 25 MB of attachments, in base64 inside JSON.
 MAX_BODY_BYTES = 64 << 20

@@ -9,10 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from consumers.scorer import Scored
-from consumers.service import Service
 from consumers.web.bodies import Body, EventReader, read_body
-from consumers.web.highlights import passages
 from consumers.web.label_writer import LabelWriter
 from consumers.web.labelling import Labeller
 from consumers.web.metrics import Metrics
@@ -22,6 +19,9 @@ from consumers.web.review import ReviewQueue
 from consumers.web.reviewing import Reviewer
 from consumers.web.scoring import RequestScorer, live_model
 from consumers.web.snapshot_list import SnapshotList
+from consumers.worker.scorer import Scored
+from consumers.worker.service import Service
+from stream_nb.display.highlights import passages
 from stream_nb.errors import InputError
 
 # Longer than a commit may take by default, or the first compile does.

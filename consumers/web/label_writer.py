@@ -6,12 +6,12 @@ from contextlib import ExitStack, closing
 
 from starlette.exceptions import HTTPException
 
-from consumers.files.appending import is_stream
-from consumers.kafka.cluster import Cluster
-from consumers.kafka.outbox import Outbox, size_of
-from consumers.routing import publish
 from consumers.settings import ServiceSettings
-from consumers.transport import Outgoing, TransportError
+from consumers.transports.files.appending import is_stream
+from consumers.transports.interface import Outgoing, TransportError
+from consumers.transports.kafka.cluster import Cluster
+from consumers.transports.kafka.outbox import Outbox, size_of
+from consumers.transports.selection import publish
 from consumers.web.replies import unavailable
 
 

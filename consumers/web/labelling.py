@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 
 from consumers.events.decoding import InputDecoder, InputEvent, LabelEvent
 from consumers.events.posted_labels import PostedLabelDecoder, posted_label
-from consumers.kafka.client import Interrupted
-from consumers.routing import fetch
 from consumers.settings import ServiceSettings
-from consumers.transport import FileSource, Record, Source, TopicSource, TransportError
+from consumers.transports.interface import FileSource, Record, Source, TopicSource, TransportError
+from consumers.transports.kafka.client import Interrupted
+from consumers.transports.selection import fetch
 from consumers.web.bodies import JSON_ERRORS, REQUEST, Body, EventReader
 from consumers.web.label_writer import LabelWriter
 from consumers.web.replies import unavailable

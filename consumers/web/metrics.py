@@ -18,9 +18,9 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import INF
 
 from consumers.events.dead_letters import Cause
-from consumers.scorer import Scored
-from consumers.service import Service
 from consumers.web.snapshot_list import SnapshotList
+from consumers.worker.scorer import Scored
+from consumers.worker.service import Service
 from stream_nb.settings import Label
 
 PREFIX = "stream_nb"

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from consumers.service import Service
 from consumers.web.metrics import Metrics
 from consumers.web.rarely import Rarely
 from consumers.web.scoring import waiting_for_model
 from consumers.web.snapshot_list import SnapshotList
+from consumers.worker.service import Service
 from stream_nb.settings import Label
 
 if TYPE_CHECKING:

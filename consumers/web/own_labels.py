@@ -4,8 +4,8 @@ import logging
 import os
 from pathlib import Path
 
-from consumers.routing import publish
 from consumers.settings import ServiceSettings
+from consumers.transports.selection import publish
 from stream_nb.snapshots import SnapshotFolder
 
 log = logging.getLogger(__name__)

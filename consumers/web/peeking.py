@@ -7,9 +7,9 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from consumers.events.decoding import InputDecoder
-from consumers.kafka.cluster import Cluster, partitions_of
 from consumers.settings import ServiceSettings
-from consumers.transport import TransportError
+from consumers.transports.interface import TransportError
+from consumers.transports.kafka.cluster import Cluster, partitions_of
 from consumers.web.review import MAX_MESSAGES, ReviewQueue
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from consumers.events.decoding import InputEvent, LabelEvent
-from consumers.transport import Record, Source
+from consumers.transports.interface import Record, Source
 from stream_nb.arrays import Floats
-from stream_nb.messages import written_out
+from stream_nb.inputs.messages import written_out
 from stream_nb.results import Verdicts
 
 if TYPE_CHECKING:

@@ -4,14 +4,14 @@ import msgspec
 from starlette.exceptions import HTTPException
 
 from consumers.events.decoding import LabelEvent
-from consumers.service import Service
 from consumers.web.bodies import Body
 from consumers.web.labelling import Labeller, LabelRequest, Written, label_event, read_request
 from consumers.web.peeking import Peeker
 from consumers.web.rarely import Rarely
 from consumers.web.review import Candidate, ReviewQueue
 from consumers.web.scoring import live_model
-from stream_nb.excerpts import excerpt
+from consumers.worker.service import Service
+from stream_nb.display.excerpts import excerpt
 
 _RESCORE_SECONDS = 2
 

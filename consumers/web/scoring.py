@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from consumers.events.decoding import InputEvent
 from consumers.events.predictions import PredictionEvent, prediction_events
-from consumers.service import Service
 from consumers.web.metrics import Metrics
 from consumers.web.replies import unavailable
 from consumers.web.review import ReviewQueue
+from consumers.worker.service import Service
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import uvicorn
 
-from consumers.service import Service
 from consumers.settings import ServiceSettings
 from consumers.web.app import OPEN_PATHS, create_app
 from consumers.web.guard import Guard
 from consumers.web.label_writer import LabelWriter
 from consumers.web.own_labels import with_own_labels
+from consumers.worker.service import Service
 from stream_nb.errors import SettingsError
 
 log = logging.getLogger(__name__)

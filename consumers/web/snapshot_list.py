@@ -1,7 +1,7 @@
 """The snapshots in the model's folder, whichever worker wrote them."""
 
-from consumers.service import Service
 from consumers.web.rarely import Rarely
+from consumers.worker.service import Service
 from stream_nb.errors import SnapshotError
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.snapshots.names import Entry

@@ -3,8 +3,8 @@
 from bisect import insort
 from typing import TYPE_CHECKING, NamedTuple
 
+from stream_nb.display.excerpts import excerpt
 from stream_nb.evaluation.trials import Outcome
-from stream_nb.excerpts import excerpt
 from stream_nb.results import Explanation
 from stream_nb.settings import Label
 

@@ -12,7 +12,7 @@ A value of zero means no counts at all.
 """
 
 from stream_nb.arrays import Integers
-from stream_nb.kernels.compiling import step
+from stream_nb.kernels.compiling import inlined
 from stream_nb.kernels.intrinsics import (
     Pointer,
     bit_length,
@@ -51,13 +51,13 @@ PREFETCH = 24
 WINDOW = 256
 
 
-@step
+@inlined
 def home(key: int, seed: int, size: int) -> int:
     """The seed is random, so nobody can write words that crowd one stretch of the table."""
     return int(multiply_high(mix(key ^ seed, 0x2D358DCCAA6C78A5), size >> 3) << 3)
 
 
-@step
+@inlined
 def probe(slots: Pointer, size: int, at: int, key: int) -> int:
     """From its home on, find `key` or else the free place for it. Its value is `VALUE` further on."""
     while True:
@@ -67,12 +67,12 @@ def probe(slots: Pointer, size: int, at: int, key: int) -> int:
         at = pick(at + BUCKET == size, 0, at + BUCKET)
 
 
-@step
+@inlined
 def find(slots: Pointer, size: int, seed: int, key: int) -> int:
     return probe(slots, size, home(key, seed, size), key)
 
 
-@step
+@inlined
 def find_all(slots: Pointer, size: int, seed: int, keys: Pointer, count: int, places: Pointer) -> None:
     """Set `places` to what `find` gives for each key, asking for buckets well before they are read."""
     for index in range(min(PREFETCH, count)):
@@ -86,33 +86,33 @@ def find_all(slots: Pointer, size: int, seed: int, keys: Pointer, count: int, pl
         places[index] = probe(slots, size, places[index], keys[index])
 
 
-@step
+@inlined
 def is_block(value: int) -> bool:
     return value & (NOT_PAIR | BLOCK) == NOT_PAIR | BLOCK
 
 
-@step
+@inlined
 def single_of(value: int) -> int:
     return int(shift_right(value, _FORM_BITS))
 
 
-@step
+@inlined
 def block_of(value: int) -> tuple[int, int]:
     """Return a block's place in the pool and its width."""
     return value >> _FORM_BITS + _WIDTH_BITS, value >> _FORM_BITS & (1 << _WIDTH_BITS) - 1
 
 
-@step
+@inlined
 def block_value(place: int, width: int, seen: int) -> int:
     return ((place << _WIDTH_BITS | width) << _FORM_BITS | NOT_PAIR | BLOCK | seen) if width else 0
 
 
-@step
+@inlined
 def room_for(width: int) -> int:
     return int(1 << bit_length(width - 1))
 
 
-@step
+@inlined
 def read_cells(value: int, pool: Pointer, cells: Pointer, size: int) -> int:
     """Append a value's cells, none of them zero, to the first `size`. Return the new size; needs 1 spare."""
     if not value & NOT_PAIR:
@@ -130,7 +130,7 @@ def read_cells(value: int, pool: Pointer, cells: Pointer, size: int) -> int:
     return size + width
 
 
-@step
+@inlined
 def write_cells(cells: Pointer, width: int, seen: int, old: int, pool: Pointer, tally: Pointer) -> int:
     """Return the value for these cells in place of `old`. The pool must have `room_for(width)` free."""
     if width == 0:
@@ -154,7 +154,7 @@ def write_cells(cells: Pointer, width: int, seen: int, old: int, pool: Pointer, 
     return block_value(place, width, seen)
 
 
-@step
+@inlined
 def add_to_cells(cells: Pointer, start: int, width: int, number: int, amount: int) -> tuple[int, int]:
     """Return the new width and the change that was made: a count stops at zero and at `MAX_COUNT`."""
     at, end = start, start + width
@@ -169,7 +169,7 @@ def add_to_cells(cells: Pointer, start: int, width: int, number: int, amount: in
     return width + (new != 0) - (old != 0), new - old
 
 
-@step
+@inlined
 def least_examples(classes: Integers, wanted: int) -> tuple[int, bool]:
     """Return how many examples a class needs to take part, and whether two have the `wanted` number."""
     enough = 0
@@ -178,7 +178,7 @@ def least_examples(classes: Integers, wanted: int) -> tuple[int, bool]:
     return (wanted if enough >= 2 else 1), enough >= 2
 
 
-@step
+@inlined
 def amount_of(weight: float, size: int, damped: bool) -> float:
     """What a message of `size` tokens adds to the count of each, before rounding."""
     return float(weight * (DAMPED_ONE / max(size, 1) ** 0.5 if damped else ONE))

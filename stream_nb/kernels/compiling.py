@@ -30,13 +30,13 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def step(function: F) -> F:
+def inlined(function: F) -> F:
     """Compile a function that only kernels call, into each of them."""
     return cast(F, numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
 
 
-def summing(function: F) -> F:
-    """Like `step`, but floats may be added in any fixed order, which lets a sum use vector registers."""
+def inlined_sum(function: F) -> F:
+    """Like `inlined`, but floats may be added in any fixed order, which lets a sum use vector registers."""
     options = {**_OPTIONS, "fastmath": {"reassoc", "nsz"}}
     return cast(F, numba.njit(**options, forceinline=True, no_cpython_wrapper=True)(function))
 

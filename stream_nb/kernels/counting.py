@@ -36,11 +36,11 @@ from stream_nb.kernels.cells import (
     room_for,
     write_cells,
 )
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import Pointer, keep_alive, pick, pointer, prefetch, shift_right
 
 
-@step
+@inlined
 def _fewest_messages(cells: Pointer, width: int, largest: int) -> int:
     """How many messages it takes at least to make these counts, up to `SEEN_MASK`."""
     messages = 0.0
@@ -49,7 +49,7 @@ def _fewest_messages(cells: Pointer, width: int, largest: int) -> int:
     return int(min(messages, SEEN_MASK))
 
 
-@step
+@inlined
 def _add_to_pairs(
     table: Pointer,
     tally: Pointer,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Bytes
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import (
     Pointer,
     bit_length,
@@ -23,7 +23,7 @@ _HIGH_BITS = -0x7F7F7F7F7F7F7F80
 _SPACE = 32
 
 
-@step
+@inlined
 def _decode(data: Pointer, at: int) -> tuple[int, int]:
     """Return a code point and its size. A byte that starts no character reads as U+FFFD."""
     lead, second = np.int64(data[at]), np.int64(data[at + 1]) ^ 0x80
@@ -41,7 +41,7 @@ def _decode(data: Pointer, at: int) -> tuple[int, int]:
     return (int(point), size) if 0x800 <= point < 0x110000 else (0xFFFD, 1)
 
 
-@step
+@inlined
 def _is_latin(byte: int) -> bool:
     return 97 <= (byte | 32) <= 122
 

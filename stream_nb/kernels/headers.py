@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_nb.arrays import Bytes, Integers
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import Pointer, bytes_within, load_eight, pointer, trailing_zeros
 
 # Lines are searched in blocks, so this many bytes must follow the last head.
@@ -11,7 +11,7 @@ PADDING = 64
 # Of one header. The rest of a long one is a signature, or a list of more of the same.
 MAX_VALUE_BYTES = 400
 MAX_FIELDS_BYTES = 16 * 1024
-# The first four roles are wanted once, and whole. `stream_nb.tokenisers.mail_headers` lists the names.
+# The first four roles are wanted once, and whole. `stream_nb.tokenisers.mail.headers` lists the names.
 SUBJECT, TYPE, ENCODING, DISPOSITION, STRAY, PARTY, FIELD, RECEIVED, IGNORED = range(9)
 # No value holds these two: the first ends a section of the output, and the second starts a field.
 END_SECTION, START_FIELD = b"\n\r"
@@ -27,7 +27,7 @@ _SPELLING = np.zeros(256, np.uint8)
 _SPELLING[[*range(65, 91), *range(97, 123), *b"0123456789-._"]] = [*range(97, 123)] * 2 + [*b"0123456789___"]
 
 
-@step
+@inlined
 def _line_end(text: Pointer, at: int, end: int) -> int:
     """Where a line ends, taking in the indented lines after it."""
     while at < end:
@@ -41,7 +41,7 @@ def _line_end(text: Pointer, at: int, end: int) -> int:
     return min(at, end)
 
 
-@step
+@inlined
 def _unfold(text: Pointer, at: int, end: int, out: Pointer, size: int, most: int) -> int:
     while at < end and size < most:
         out[size] = text[at]
@@ -49,12 +49,12 @@ def _unfold(text: Pointer, at: int, end: int, out: Pointer, size: int, most: int
     return size
 
 
-@step
+@inlined
 def _add_value(text: Pointer, start: int, end: int, out: Pointer, size: int) -> int:
     return min(_unfold(text, start, end, out, size, size + MAX_VALUE_BYTES), MAX_FIELDS_BYTES)
 
 
-@step
+@inlined
 def _start_field(text: Pointer, start: int, end: int, out: Pointer, size: int) -> tuple[int, int]:
     """Write a header's name as a field's start. Return where its value starts, or 0, and the size written."""
     at, out[size] = start, START_FIELD
@@ -68,7 +68,7 @@ def _start_field(text: Pointer, start: int, end: int, out: Pointer, size: int) -
     return (at + 1 if at < end and text[at] == _COLON and _SPELLING[text[start]] >= 97 else 0), size
 
 
-@step
+@inlined
 def _role(name: Pointer, start: int, end: int, rules: Pointer, firsts: Pointer) -> int:
     """The role of the first rule whose text is found. `firsts` says where each byte's rules start."""
     for at in range(start, end - 1):
@@ -81,7 +81,7 @@ def _role(name: Pointer, start: int, end: int, rules: Pointer, firsts: Pointer) 
     return FIELD
 
 
-@step
+@inlined
 def _without_time(text: Pointer, start: int, end: int) -> int:
     """`Received` ends with a semicolon and a time."""
     at = end - 1

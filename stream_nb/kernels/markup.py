@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from stream_nb.arrays import Bytes, Integers
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import Pointer, bytes_within, load_eight, pointer, trailing_zeros
 
 # Pages are searched in blocks, so these bytes must follow one. A page itself holds no NUL.
@@ -49,7 +49,7 @@ _OPEN, _CLOSE, _SLASH, _QUOTE, _EQUALS, _AMPERSAND, _SPACE, _BREAK = b'<>/"=& \f
 _COMMENT, _COMMENT_END = (int.from_bytes(mark, "little") for mark in (b"<!--", b"-->"))
 
 
-@step
+@inlined
 def _find(page: Pointer, at: int, byte: int) -> int:
     """The place of the next such byte, or of the padding."""
     while True:
@@ -59,7 +59,7 @@ def _find(page: Pointer, at: int, byte: int) -> int:
         at += 64
 
 
-@step
+@inlined
 def _name(page: Pointer, start: int, stop: int) -> tuple[int, int, int]:
     """Return the end of a name, its key and its roles."""
     at, key = start, 0
@@ -71,7 +71,7 @@ def _name(page: Pointer, start: int, stop: int) -> tuple[int, int, int]:
     return at, key, _ROLES_AT[row] if _KEY_AT[row] == key else 0
 
 
-@step
+@inlined
 def _raw_end(page: Pointer, at: int, key: int) -> int:
     """The start of the end tag of an element whose content is not read as markup."""
     at = _find(page, at, _OPEN)
@@ -80,7 +80,7 @@ def _raw_end(page: Pointer, at: int, key: int) -> int:
     return at
 
 
-@step
+@inlined
 def _copy(page: Pointer, at: int, end: int, out: Pointer, size: int, last: int) -> int:
     """Undo &amp; &gt; &lt; &nbsp; and &quot;, which are all that the parser writes. Then append `last`."""
     while at < end:

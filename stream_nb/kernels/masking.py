@@ -6,7 +6,7 @@ Punctuation goes, so JSON, key=value and columns read alike. A stretch of changi
 import numpy as np
 
 from stream_nb.arrays import Bytes, Integers
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import Pointer, load_eight, pointer, shift_right, store_eight
 from stream_nb.kernels.words import END_MARK, PADDING
 
@@ -35,14 +35,14 @@ _LONGEST_VALUE = 64
 _MASK, _SPACE = ord("#"), ord(" ")
 
 
-@step
+@inlined
 def _skip(text: Pointer, at: int, kinds: int) -> int:
     while _KINDS[text[at]] & kinds:
         at += 1
     return at
 
 
-@step
+@inlined
 def _role(text: Pointer, start: int, end: int, roles: Pointer) -> int:
     if not 0 < end - start <= 16:
         return 0
@@ -53,7 +53,7 @@ def _role(text: Pointer, start: int, end: int, roles: Pointer) -> int:
     return int(roles[row + 1])
 
 
-@step
+@inlined
 def _value_end(text: Pointer, start: int) -> int:
     """The end of the number, time, address or UUID that starts here, or `start` if none does."""
     at, end, seen, joints, clock = start, start, 0, 0, False
@@ -80,7 +80,7 @@ def _value_end(text: Pointer, start: int) -> int:
     return end
 
 
-@step
+@inlined
 def _study(text: Pointer, start: int) -> tuple[int, int, int, int, int]:
     """Return a word's end, its digits, its runs of digits, its camelCase humps, and the last hump's start."""
     at, digits, runs, humps, hump, before = start, 0, 0, 0, start, 0
@@ -94,7 +94,7 @@ def _study(text: Pointer, start: int) -> tuple[int, int, int, int, int]:
     return at, digits, runs, humps, hump
 
 
-@step
+@inlined
 def _id_end(text: Pointer, start: int, certain: bool) -> int:
     """The end of the value after a name such as `request`, or `start` if it does not look like an id."""
     at, seen = start, 0
@@ -103,7 +103,7 @@ def _id_end(text: Pointer, start: int, certain: bool) -> int:
     return _skip(text, at, _WORD) if (certain or seen & _DIGIT) and not seen & _WIDE else start
 
 
-@step
+@inlined
 def _mail_domain_end(text: Pointer, start: int) -> int:
     """If a mail address starts here, return its end. Otherwise `start`."""
     at = start
@@ -117,7 +117,7 @@ def _mail_domain_end(text: Pointer, start: int) -> int:
     return start
 
 
-@step
+@inlined
 def _is_bare_status(text: Pointer, start: int, end: int, roles: Pointer) -> bool:
     """Whether an HTTP status with no name stands in a column of its own, with no unit after it."""
     before = text[start - 1] if start else _SPACE
@@ -129,7 +129,7 @@ def _is_bare_status(text: Pointer, start: int, end: int, roles: Pointer) -> bool
     return not _role(text, unit, _skip(text, unit, _WORD), roles) & (UNIT | COUNTED)
 
 
-@step
+@inlined
 def _is_dated(text: Pointer, end: int, roles: Pointer) -> bool:
     """Whether a number, or the name of a day or month, follows the word that ends here."""
     at = end + 1 + (text[end + 1] == _SPACE)
@@ -137,7 +137,7 @@ def _is_dated(text: Pointer, end: int, roles: Pointer) -> bool:
     return bool(dated and text[end] != END_MARK)
 
 
-@step
+@inlined
 def _is_pod_suffix(text: Pointer, start: int, end: int) -> bool:
     """Kubernetes ends a pod's name with a hyphen and five random characters, none of them a vowel."""
     suffix = end - start == 5 and text[start - 1] == ord("-") and _skip(text, start, _LOWER | _DIGIT) == end
@@ -146,7 +146,7 @@ def _is_pod_suffix(text: Pointer, start: int, end: int) -> bool:
     return bool(suffix)
 
 
-@step
+@inlined
 def _write_word(text: Pointer, start: int, end: int, hide_digits: bool, out: Pointer, size: int) -> int:
     if hide_digits:
         for at in range(start, end):

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_nb.arrays import Floats, Integers
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE, amount_of
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import mix, multiply_high
 
 # The columns of `rows`: how many keys are kept, the class, how many keys there were, the weight, and the
@@ -53,7 +53,7 @@ def advance(
     return due, shares, serials, turnover
 
 
-@step
+@inlined
 def _forget(sample: Integers, rows: Floats, used: int, number: int, keys: Integers) -> bool:
     """If the sample has this message in this class, move the last row over it."""
     size = min(len(keys), sample.shape[1])
@@ -70,7 +70,7 @@ def _forget(sample: Integers, rows: Floats, used: int, number: int, keys: Intege
     return False
 
 
-@step
+@inlined
 def _weakest(rows: Floats, number: int) -> int:
     weakest, least = 0, np.inf
     for row in range(len(rows)):
@@ -79,7 +79,7 @@ def _weakest(rows: Floats, number: int) -> int:
     return weakest
 
 
-@step
+@inlined
 def _survey(held: Integers) -> tuple[int, int]:
     """Return how many rows are used, and which class holds most."""
     used = largest = 0

@@ -24,7 +24,7 @@ from stream_nb.kernels.cells import (
     least_examples,
     single_of,
 )
-from stream_nb.kernels.compiling import kernel, step, summing
+from stream_nb.kernels.compiling import inlined, inlined_sum, kernel
 from stream_nb.kernels.intrinsics import (
     Pointer,
     bits_float,
@@ -42,7 +42,7 @@ _ROOT_HALF_BITS = 0x3F3504F3
 _RUN = 64
 
 
-@step
+@inlined
 def _log(value: np.float32) -> np.float32:
     """A natural logarithm good to 1e-6, which unlike the C library's is inlined and vectorised."""
     bits = np.int32(float_bits(value) - _ROOT_HALF_BITS)
@@ -53,7 +53,7 @@ def _log(value: np.float32) -> np.float32:
     return _F(_F(np.int32(bits >> 23)) * _F(np.log(2)) + ratio * series)
 
 
-@step
+@inlined
 def _fill_scales(classes: Integers, min_examples: int, smoothing: float, scales: Pointer) -> int:
     """Set what turns each class's counts into multiples of the smoothing. Return how many take part.
 
@@ -74,7 +74,7 @@ def _fill_scales(classes: Integers, min_examples: int, smoothing: float, scales:
     return taking
 
 
-@step
+@inlined
 def _channel_weights(keys: Pointer, start: int, end: int) -> tuple[float, float]:
     """Body and fields are each averaged on their own, so that neither drowns the other."""
     in_fields = 0
@@ -83,7 +83,7 @@ def _channel_weights(keys: Pointer, start: int, end: int) -> tuple[float, float]
     return 1 / (end - start - in_fields + 1), 1 / (in_fields + 1)
 
 
-@step
+@inlined
 def _spread(values: Pointer, size: int, pool: Pointer, sorting: Pointer, grid: Pointer) -> None:
     """Write the counts of `size` tokens into a grid of zeros that has a row for each class."""
     forms = 0
@@ -114,7 +114,7 @@ def _spread(values: Pointer, size: int, pool: Pointer, sorting: Pointer, grid: P
             grid[(pool[index] & CLASS_MASK) * _RUN + at] = pool[index] >> CLASS_BITS
 
 
-@summing
+@inlined_sum
 def _dot(grid: Pointer, start: int, sides: Pointer, size: int) -> np.float32:
     total = _F(0)
     for at in range(size):
@@ -122,7 +122,7 @@ def _dot(grid: Pointer, start: int, sides: Pointer, size: int) -> np.float32:
     return total
 
 
-@step
+@inlined
 def _add_evidence(
     grid: Pointer, size: int, scales: Pointer, classes: int, taking: int, sides: Pointer, scores: Pointer
 ) -> bool:

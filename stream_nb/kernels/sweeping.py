@@ -23,14 +23,14 @@ from stream_nb.kernels.cells import (
     room_for,
     write_cells,
 )
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import Pointer, bit_length, keep_alive, mix, pointer, shift_right
 
 _TIE_BITS = 8
 RANKS = FREQUENT + 64 << _TIE_BITS
 
 
-@step
+@inlined
 def _rank(key: int, value: int, cells: Pointer, width: int, lottery: int) -> int:
     """How useful a token is: by messages while it is rare, by its largest count after that, then by lot."""
     level = min(value & SEEN_MASK, FREQUENT)

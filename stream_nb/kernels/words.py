@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Bytes, Floats, Integers
-from stream_nb.kernels.compiling import kernel, step
+from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import (
     Pointer,
     bit_length,
@@ -48,7 +48,7 @@ _KEPT = (np.tri(17, 16, -1, np.uint8) * 255).view(np.int64).ravel()
 _UNSTAMPED = (1 << 44) - 1
 
 
-@step
+@inlined
 def _note_bits(bits: int, base: int, places: Pointer, size: int) -> int:
     """Append the positions of set bits. Writing sixteen at a time, too many, saves mispredicted branches."""
     end = size + count_bits(bits)
@@ -60,14 +60,14 @@ def _note_bits(bits: int, base: int, places: Pointer, size: int) -> int:
     return int(end)
 
 
-@step
+@inlined
 def _take_word(bits: int, starting: int, started: int) -> tuple[int, int]:
     """Return the number of the word that holds the lowest set bit, and the other bits."""
     below = wrapping_add(bits, -1)
     return started - 1 + count_bits(starting & (below ^ bits)), bits & below
 
 
-@step
+@inlined
 def _find_words(
     text: Pointer, size: int, rich: bool, starts: Pointer, ends: Pointer, signs: Pointer, numbered: Pointer
 ) -> tuple[int, int, int]:
@@ -98,17 +98,17 @@ def _find_words(
     return started, signed, noted
 
 
-@step
+@inlined
 def _lower(byte: int) -> int:
     return int(np.uint8(byte | 32 * (np.uint8(byte - 65) < 26)))
 
 
-@step
+@inlined
 def _shape(byte: int) -> int:
     return int(np.uint8(48 if np.uint8(byte - 48) < 10 else byte))
 
 
-@step
+@inlined
 def _hash(text: Pointer, start: int, end: int) -> int:
     """The two lowest bits are left clear for flags."""
     state = _A
@@ -119,7 +119,7 @@ def _hash(text: Pointer, start: int, end: int) -> int:
     return int(mix(load_eight(text, start) & first ^ state, load_eight(text, start + 8) & second ^ _B) & -4)
 
 
-@step
+@inlined
 def _remember(key: int, recent: Pointer, stamp: int, seed: int, shift: int) -> tuple[bool, int]:
     """Put a key in a hash set whose other stamps are free slots. Return whether it is new, and its slot."""
     stamped, slot = key & _UNSTAMPED | stamp, shift_right(wrapping_multiply(key, seed), shift)
@@ -205,7 +205,7 @@ def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, F
     return all_keys[:count], bounds[: messages + 1], repeats[:count], trace
 
 
-@step
+@inlined
 def _write(text: Pointer, start: int, end: int, shaped: bool, out: Pointer, size: int) -> int:
     for at in range(start, min(end, start + _NAME_BYTES)):
         byte = _lower(text[at])

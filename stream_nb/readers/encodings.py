@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from stream_nb.utf8 import is_mostly_utf8
+from stream_nb.tokenisers.utf8 import is_mostly_utf8
 
 # What spreadsheets and editors save. Offered every encoding, a detector picks odd ones for short files.
 _LATIN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1252", "cp1254")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from stream_nb.errors import InputError
-from stream_nb.labels import fold_label
+from stream_nb.inputs.labels import fold_label
 from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
 from stream_nb.readers.folders import Member, list_folder, list_index
 from stream_nb.readers.formats import format_of_argument, format_of_member, format_of_message

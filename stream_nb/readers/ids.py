@@ -9,7 +9,7 @@ from typing import Any
 from xxhash import xxh3_64_intdigest
 
 from stream_nb.errors import InputError
-from stream_nb.messages import made_up_id
+from stream_nb.inputs.messages import made_up_id
 from stream_nb.readers.batch import Batch
 from stream_nb.settings import DEFAULTS, Settings
 
@@ -37,7 +37,7 @@ def with_ids(batches: Iterable[Batch], settings: Settings = DEFAULTS) -> Iterato
 def _hashes(messages: list[Any], settings: Settings) -> list[int]:
     if not settings.attributes:
         return [xxh3_64_intdigest(text.encode() if isinstance(text, str) else text) for text in messages]
-    from stream_nb.attributes import content_hashes
+    from stream_nb.inputs.attributes import content_hashes
 
     return content_hashes(messages, settings)
 

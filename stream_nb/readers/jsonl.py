@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from stream_nb.errors import InputError
-from stream_nb.messages import Unseen, descend
+from stream_nb.inputs.messages import Unseen, descend
 from stream_nb.readers.batch import Batch
 from stream_nb.readers.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, VAGUE_NAMES, find_name, fold_name
 from stream_nb.readers.rows import Row, gather

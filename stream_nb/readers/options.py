@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from stream_nb.messages import AttributeNames
+from stream_nb.inputs.messages import AttributeNames
 
 Format = Literal["jsonl", "csv", "tsv", "lines", "log", "eml", "mbox", "index", "whole"]
 # Whether a message with no label is a bad row, is passed on, or labels are not read at all.

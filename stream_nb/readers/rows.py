@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from stream_nb.errors import InputError
-from stream_nb.labels import fold_label
+from stream_nb.inputs.labels import fold_label
 from stream_nb.readers.batch import BATCH_BYTES, BATCH_MESSAGES, Batch
 from stream_nb.readers.source import Source
 from stream_nb.settings import TEXT, Kind

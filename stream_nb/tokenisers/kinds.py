@@ -11,7 +11,7 @@ def tokeniser_for(settings: Settings) -> TextTokeniser:
     """Only the kind in use is imported, to start sooner."""
     rule = _RULES[settings.scoring]
     if settings.kind == "mail":
-        from stream_nb.tokenisers.mail import MailTokeniser
+        from stream_nb.tokenisers.mail.tokeniser import MailTokeniser
 
         return MailTokeniser(rule)
     if settings.kind == "log":

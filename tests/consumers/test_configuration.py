@@ -5,7 +5,7 @@ import pytest
 
 from consumers.configuration import NAMES, load_settings
 from consumers.events.decoding import InputDecoder, LabelDecoder
-from consumers.transport import Record, TopicSource
+from consumers.transports.interface import Record, TopicSource
 from stream_nb.errors import SettingsError
 from stream_nb.settings import check_settings
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from consumers.events.dead_letters import Rejection, dead_letter
 from consumers.events.decoding import InputDecoder, LabelDecoder, encode_event
 from consumers.settings import ServiceSettings
-from consumers.transport import Record, TopicSource
+from consumers.transports.interface import Record, TopicSource
 
 SOURCE = TopicSource("inbox", 0, 7)
 

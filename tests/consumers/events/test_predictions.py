@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from consumers.events.predictions import encode_lines, prediction_events
-from consumers.transport import TopicSource
+from consumers.transports.interface import TopicSource
 from stream_nb.results import Verdicts
 
 

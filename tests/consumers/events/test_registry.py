@@ -9,9 +9,9 @@ import fastavro
 import pytest
 
 from consumers.events.decoding import LabelDecoder
-from consumers.service import run_service
 from consumers.settings import ServiceSettings
-from consumers.transport import Record, TopicSource, TransportError
+from consumers.transports.interface import Record, TopicSource, TransportError
+from consumers.worker.service import run_service
 from devtools.broker_topics import Topics
 
 MAIL = {"type": "record", "name": "Mail", "fields": [{"name": "raw", "type": "bytes"}]}

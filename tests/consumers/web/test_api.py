@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from consumers.learner import Learner
 from consumers.web import endpoints
 from consumers.web.bodies import MAX_BODY_BYTES, MAX_EVENTS
+from consumers.worker.learner import Learner
 from stream_nb import StreamNB
 
 MAIL = b"From: a@example.com\r\nSubject: =?latin-1?q?caf=E9_prize?=\r\n\r\nwin free cash \xff\r\n"

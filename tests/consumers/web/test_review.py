@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from consumers.events.decoding import InputEvent
 from consumers.web import review
-from consumers.web.highlights import passages
 from consumers.web.rarely import Rarely
 from consumers.web.review import ReviewQueue
 from stream_nb import StreamNB
+from stream_nb.display.highlights import passages
 from stream_nb.results import Evidence, Verdicts
 
 

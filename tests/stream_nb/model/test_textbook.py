@@ -8,7 +8,7 @@ from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from stream_nb import StreamNB
 from stream_nb.errors import InputError
-from stream_nb.table import CountTable
+from stream_nb.store.table import CountTable
 
 ORACLES = {"multinomial": MultinomialNB, "complement": ComplementNB, "bernoulli": BernoulliNB}
 

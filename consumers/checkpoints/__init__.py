@@ -1,0 +1,1 @@
+"""What a worker writes of its model, and how a model is rolled back."""

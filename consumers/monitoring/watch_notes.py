@@ -1,0 +1,29 @@
+"""Keep the drift watches in a worker's snapshots. With few labels a day, restarts would else silence them."""
+
+import msgspec
+import numpy as np
+
+from consumers.monitoring.drift import AccuracyWatch, Outcomes
+from consumers.monitoring.silence import Heard, SilenceWatch
+from stream_nb.state import ModelState
+
+_ARRAY = "watches"
+
+
+class WatchNotes(msgspec.Struct):
+    generation: int
+    outcomes: Outcomes
+    heard: Heard
+
+    def added_to(self, state: ModelState) -> ModelState:
+        encoded = np.frombuffer(msgspec.json.encode(self), np.uint8)
+        return ModelState(state.header, state.arrays | {_ARRAY: encoded})
+
+
+def resume_watches(state: ModelState, accuracy: AccuracyWatch, silence: SilenceWatch) -> None:
+    """A new generation starts afresh, even one that a restore has copied from a worker's snapshot."""
+    if _ARRAY in state.arrays:
+        notes = msgspec.json.decode(state.arrays[_ARRAY].tobytes(), type=WatchNotes)
+        if notes.generation == state.header.progress.generation:
+            accuracy.resume(notes.outcomes)
+            silence.resume(notes.heard)

@@ -1,0 +1,1 @@
+"""Where records live: Kafka topics or files, behind the one interface in `interface`."""

@@ -1,0 +1,110 @@
+"""What `stream-nb check` finds. Nothing here joins a group, commits, writes or creates."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Literal
+
+from consumers.events.decoding import InputDecoder, LabelDecoder
+from consumers.settings import ServiceSettings
+from consumers.transports.kafka.cluster import Cluster, check_allowed, partitions_of
+from consumers.transports.kafka.labels import label_offsets
+from consumers.transports.kafka.offsets import input_offsets
+from stream_nb.errors import StreamNBError
+from stream_nb.snapshots import SnapshotFolder
+from stream_nb.state import Header, Position
+
+Finding = tuple[Literal["ok", "warning", "problem"], str]
+
+_SAMPLE_RECORDS = 20
+
+
+def diagnose(settings: ServiceSettings) -> Iterator[Finding]:
+    """Raises if the broker cannot be reached. Any other failure is a finding, and the next check runs."""
+    with closing(Cluster(settings)) as cluster:
+        yield "ok", f"connected to {settings.bootstrap}"
+        positions: dict[str, Position] = {}
+        try:
+            if header := _newest_header(settings):
+                settings, positions = settings.with_attributes_of(header.settings), header.progress.positions
+        except StreamNBError as error:
+            yield "problem", str(error)
+        checks = [_labels(cluster, settings, settings.labels, positions)] if settings.labels else []
+        checks += [_input(cluster, settings, name) for name in settings.inputs]
+        if checks:
+            checks += [_output(cluster, name) for name in (*settings.output_names, settings.dead_letter_name)]
+        for check in checks:
+            try:
+                yield from check
+            except StreamNBError as error:
+                yield "problem", str(error)
+
+
+def _newest_header(settings: ServiceSettings) -> Header | None:
+    if not settings.model:
+        return None
+    folder = SnapshotFolder(settings.model)
+    return folder.open_newest(folder.storage.verify)
+
+
+def _labels(
+    cluster: Cluster, settings: ServiceSettings, name: str, positions: dict[str, Position]
+) -> Iterator[Finding]:
+    topic = cluster.require(name)
+    yield from _retention(name, cluster.admin.configuration(name))
+    yield _decoding(cluster, name, LabelDecoder(settings))
+    left = label_offsets(cluster, name, topic, positions, accepted=settings.accept_label_loss)
+    yield "ok", f"{name}: {sum(map(len, left.values()))} records to learn from"
+
+
+def _retention(name: str, configuration: dict[str, str]) -> Iterator[Finding]:
+    if not configuration:
+        yield "warning", f"{name}: its retention is unknown, because this user lacks DESCRIBE_CONFIGS"
+        return
+    policy = configuration["cleanup.policy"]
+    limits = [
+        f"{key}={value}"
+        for key in ("retention.ms", "retention.bytes")
+        if (value := configuration[key]) != "-1"
+    ]
+    if "compact" in policy:
+        yield "warning", f"{name}: it is compacted, so a worker that starts later may learn fewer labels"
+    if "delete" in policy and limits:
+        advice = "so the model cannot be rebuilt without a snapshot: set -1 to keep them"
+        yield "warning", f"{name}: labels expire ({', '.join(limits)}), {advice}"
+
+
+def _input(cluster: Cluster, settings: ServiceSettings, name: str) -> Iterator[Finding]:
+    topics, group = {name: cluster.require(name)}, cluster.options.group
+    yield _decoding(cluster, name, InputDecoder(settings))
+    partitions = partitions_of(topics)
+    found = cluster.insist(
+        lambda: cluster.admin.committed(partitions), f"read the offsets of the group {group!r}"
+    )
+    committed = {partition: Position(offset) for partition, offset in found.items()}
+    left = input_offsets(cluster, topics, partitions, committed, accepted=settings.accept_input_loss)
+    backlog = sum(map(len, left.values())) if committed or settings.start == "earliest" else 0
+    yield "ok", f"{name}: a backlog of {backlog} records for the group {group}"
+    yield "ok", f"{name}: one worker for each partition, so at most {len(partitions)}"
+
+
+def _decoding(cluster: Cluster, name: str, decoder: InputDecoder | LabelDecoder) -> Finding:
+    spans = cluster.spans(partitions_of({name: cluster.current(name)}))
+    fullest = max(spans, key=lambda partition: len(spans[partition]))
+    events, _, rejections = decoder.decode(cluster.sample(fullest, spans[fullest][-_SAMPLE_RECORDS:]))
+    bad = [rejection for rejection in rejections if rejection.cause != "tombstone"]
+    if not events and not bad:
+        return "warning", f"{name}: it has no records to try the settings on"
+    tally = f"{name}: {len(events)} of {len(events) + len(bad)} recent records decode"
+    if not bad:
+        return "ok", tally
+    text = f"{tally}; {bad[0].record.source}: {bad[0].reason}"
+    return ("problem", text) if len(bad) > len(events) else ("warning", text)
+
+
+def _output(cluster: Cluster, name: str) -> Iterator[Finding]:
+    if topic := cluster.find(name):
+        check_allowed(name, topic, "WRITE")
+        yield "ok", f"{name}: it can be written"
+    else:
+        cluster.insist(lambda: cluster.admin.create(name, rehearse=True), f"create the topic {name!r}")
+        yield "ok", f"{name}: it will be created"

@@ -1,0 +1,208 @@
+"""Read this worker's share of the input, and answer each batch in one transaction.
+
+`KafkaInput.commit` follows the commit order in docs/operations.md. Every failure has the same remedy: drop
+the writer, let a new one settle the old transaction, and read on from the group's committed offsets.
+"""
+
+import gc
+import logging
+import time
+from collections.abc import Sequence
+
+from consumers.settings import ServiceSettings
+from consumers.transports.interface import Outgoing, Record, TransportError
+from consumers.transports.kafka.client import Interrupted, NameTaken, Partition, Reader, Share, Writer
+from consumers.transports.kafka.cluster import SURVEY_SECONDS, Cluster, partitions_of
+from consumers.transports.kafka.offsets import input_offsets, marked, unmarked
+from consumers.transports.kafka.outbox import Outbox
+from stream_nb.state import Position
+
+log = logging.getLogger(__name__)
+
+# A worker that loses its name twice within this time has a twin.
+_TWIN_SECONDS = 60
+
+
+class KafkaInput:
+    """An `InputSource`. It joins its group at the first `poll`: a worker that is not ready holds nothing."""
+
+    waits_for_model = True
+
+    def __init__(self, cluster: Cluster, outbox: Outbox, settings: ServiceSettings) -> None:
+        self._cluster, self._outbox, self._settings = cluster, outbox, settings
+        self._topics = {name: cluster.require(name) for name in settings.inputs}
+        self._reader: Reader | None = None
+        self._writer: Writer | None = None
+        # The share for which the reader stands at the committed offsets, or just past the open batch.
+        self._placed: Share | None = None
+        self._committed: dict[Partition, int] = {}
+        self._ends: dict[Partition, int] = {}
+        self._goal: dict[Partition, int] = {}
+        self._survey_due = self._twin_until = 0.0
+        self._warm = False
+
+    def open(self) -> None:
+        options = self._cluster.options
+        self._cluster.insist(self._note_backlog, f"read the offsets of the group {options.group!r}")
+        self._cluster.insist(self._settled_writer, f"start transactions as {options.transactional_id!r}")
+
+    def poll(self, timeout: float) -> list[Record]:
+        try:
+            self._settled_writer()
+            if self._reader is None:
+                self._reader = self._cluster.client.Reader(self._cluster.options, self._settings.inputs)
+            return self._read(self._reader, timeout)
+        except Interrupted as error:
+            self._placed = None
+            self._cluster.interrupted(error)
+        except NameTaken as error:
+            self._reclaim_name(error)
+        return []
+
+    def commit(self, predictions: Sequence[Outgoing], dead_letters: Sequence[Outgoing]) -> bool:
+        reader, writer, share = self._reader, self._writer, self._placed
+        if reader is None or writer is None or share is None:
+            return False
+        moved = self._moved(reader)
+        letters = self._outbox.address(predictions, dead_letters)
+        try:
+            writer.begin()
+            writer.write(letters)
+            writer.add_offsets({p: marked(at, self._topics[p[0]]) for p, at in moved.items()}, share)
+            writer.commit()
+        except Interrupted as error:
+            log.warning("A batch was not confirmed, and is read again unless it was committed: %s", error)
+            self._drop_writer()
+            return False
+        except NameTaken as error:
+            self._reclaim_name(error)
+            return False
+        except TransportError as error:
+            raise TransportError(f"cannot commit answers to {', '.join(letters)}: {error}") from None
+        self._committed |= moved
+        if predictions and not self._warm:
+            # Everything is loaded by now. kafka-python's objects start a full collection every other batch,
+            # and walking numba's objects each time would take a sixth of the worker's time.
+            gc.freeze()
+            self._warm = True
+        return True
+
+    def caught_up(self) -> bool:
+        return all(self._committed.get(partition, -1) >= end for partition, end in self._goal.items())
+
+    def lag(self) -> int | None:
+        share = self._placed.partitions if self._placed else list(self._ends)
+        return sum(max(0, self._ends[p] - self._committed.get(p, 0)) for p in share if p in self._ends)
+
+    def ended(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        gc.unfreeze()
+        self._disconnect()
+
+    def _reclaim_name(self, error: NameTaken) -> None:
+        """A restarted broker can disown a worker that has no twin. A real twin takes the name back."""
+        if time.monotonic() < self._twin_until:
+            raise error
+        log.warning("The group no longer knows this worker by its name: joining again")
+        self._twin_until = time.monotonic() + _TWIN_SECONDS
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        self._drop_writer()
+        if self._reader:
+            self._reader.close()
+        self._reader = None
+
+    def _note_backlog(self) -> None:
+        admin, partitions = self._cluster.admin, partitions_of(self._topics)
+        self._ends, committed = admin.offsets(partitions, end=True), admin.committed(partitions)
+        if self._settings.start == "latest":
+            # Stored at once, or a restart would skip what came in between. Only for topics that are new to
+            # the group: a partition added later is read from its start.
+            known = {topic for topic, _ in committed}
+            if new := {p: end for p, end in self._ends.items() if p[0] not in known}:
+                admin.start_group_at(new)
+                committed = admin.committed(partitions)
+        self._committed = admin.offsets(partitions, end=False) | committed
+        self._goal = dict(self._ends)
+        age = "" if committed else "new "
+        log.info("The %sgroup %s has a backlog of %d records", age, self._cluster.options.group, self.lag())
+
+    def _read(self, reader: Reader, timeout: float) -> list[Record]:
+        if self._placed is None or reader.share is not self._placed:
+            self._rejoin(reader, timeout)
+            return []
+        records = reader.poll(self._settings.batch_size, timeout)
+        if reader.share is not self._placed:
+            return []
+        surveying = time.monotonic() > self._survey_due
+        if (records or surveying) and self._recreated():
+            self._place(reader, self._placed)
+            return []
+        if surveying:
+            self._survey()
+            if not records and self._moved(reader):
+                # Only markers or aborted records were passed. Left uncommitted, they would count as lag
+                # and, once they expire, as lost input.
+                self.commit([], [])
+        return records
+
+    def _rejoin(self, reader: Reader, timeout: float) -> None:
+        """Poll only to take part in rebalances: what is read from an unchecked place is dropped."""
+        self._placed = None
+        try:
+            reader.poll(1, 0 if reader.share else timeout)
+        except Interrupted:
+            if reader.share is None:
+                raise
+        if share := reader.share:
+            self._place(reader, share)
+
+    def _place(self, reader: Reader, share: Share) -> None:
+        topics = {name: self._cluster.current(name) for name in self._topics}
+        recreated = {name for name, topic in topics.items() if topic.identity != self._topics[name].identity}
+        starts: dict[Partition, int] = {}
+        if partitions := [p for p in share.partitions if p[1] < topics[p[0]].partitions]:
+            # The broker forgets a deleted topic's offsets, so only we know that there were any.
+            saved = {
+                p: Position(self._committed.get(p, 0), self._topics[p[0]].identity)
+                for p in partitions
+                if p[0] in recreated
+            } | {p: unmarked(at) for p, at in reader.committed(partitions).items()}
+            accepted = self._settings.accept_input_loss
+            left = input_offsets(self._cluster, topics, partitions, saved, accepted=accepted)
+            starts = {partition: span.start for partition, span in left.items()}
+        reader.place(starts)
+        self._goal = {p: end for p, end in self._goal.items() if p[0] not in recreated}
+        self._topics, self._placed = topics, share
+        self._committed |= starts
+
+    def _recreated(self) -> bool:
+        return any(self._cluster.current(name).identity != old.identity for name, old in self._topics.items())
+
+    def _survey(self) -> None:
+        admin, own = self._cluster.admin, self._placed.partitions if self._placed else []
+        self._ends = admin.offsets(own, end=True) if own else {}
+        if others := [p for p in self._goal.keys() - own if self._committed.get(p, -1) < self._goal[p]]:
+            self._committed |= admin.committed(others)
+        self._survey_due = time.monotonic() + SURVEY_SECONDS
+
+    def _moved(self, reader: Reader) -> dict[Partition, int]:
+        return dict(reader.positions().items() - self._committed.items())
+
+    def _settled_writer(self) -> None:
+        if self._writer is None:
+            self._writer = self._outbox.new_writer(transactional=True)
+            try:
+                self._writer.settle()
+            except Interrupted:
+                self._drop_writer()
+                raise
+
+    def _drop_writer(self) -> None:
+        """A writer is never reused after a failure: kafka-python would commit the aborted offsets later."""
+        if self._writer:
+            self._writer.close()
+        self._writer = self._placed = None

@@ -1,0 +1,120 @@
+"""Read every partition of the label topic, from the offsets in the model's snapshot."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from consumers.settings import ServiceSettings
+from consumers.transports.interface import Outgoing, Record
+from consumers.transports.kafka.client import Interrupted, Partition, Topic
+from consumers.transports.kafka.cluster import SURVEY_SECONDS, Cluster, partitions_of
+from consumers.transports.kafka.gaps import resume_offset
+from consumers.transports.kafka.outbox import Outbox
+from stream_nb.state import Position
+
+# Bad labels hold up the loop until their dead letters are written, so an outage is only waited out so long.
+_OUTAGE_SECONDS = 300
+
+
+def position_name(partition: Partition) -> str:
+    """A partition's key among a snapshot's positions."""
+    return f"{partition[0]}/{partition[1]}"
+
+
+def label_offsets(
+    cluster: Cluster, name: str, topic: Topic, positions: Mapping[str, Position], *, accepted: bool
+) -> dict[Partition, range]:
+    """What is left to read of each partition after `positions`. Raises for a gap that is not `accepted`."""
+    left = {}
+    for partition, span in cluster.spans(partitions_of({name: topic})).items():
+        saved = positions.get(position_name(partition), Position(0))
+        start = resume_offset(
+            partition, saved, topic.identity, span, flag="--accept-label-loss", accepted=accepted
+        )
+        left[partition] = range(start, span.stop)
+    return left
+
+
+class KafkaLabels:
+    """A `LabelSource`. It joins no group and commits nothing."""
+
+    def __init__(self, cluster: Cluster, outbox: Outbox, settings: ServiceSettings, name: str) -> None:
+        self._cluster, self._outbox, self._settings, self._name = cluster, outbox, settings, name
+        self._topic = cluster.require(name)
+        self._reader = cluster.insist(lambda: cluster.client.Reader(cluster.options), "read labels")
+        self._positions: dict[str, Position] = {}
+        self._offsets: dict[Partition, int] = {}
+        self._ends: dict[Partition, int] = {}
+        self._goal: dict[Partition, int] | None = None
+        self._placed = False
+        self._survey_due = 0.0
+
+    def seek(self, positions: Mapping[str, Position]) -> None:
+        self._positions, self._goal, self._placed = dict(positions), None, False
+        try:
+            self._place()
+        except Interrupted as error:
+            self._cluster.interrupted(error)
+
+    def poll(self, timeout: float) -> list[Record]:
+        try:
+            if not self._placed:
+                self._place()
+            records = self._reader.poll(self._settings.batch_size, timeout)
+            surveying = time.monotonic() > self._survey_due
+            # Offsets say nothing of which topic they came from: ask before any record is believed.
+            if (records or surveying) and self._cluster.current(self._name) != self._topic:
+                self._place()
+                return []
+            if surveying:
+                self._ends = self._cluster.admin.offsets(list(self._offsets), end=True)
+                self._survey_due = time.monotonic() + SURVEY_SECONDS
+        except Interrupted as error:
+            self._placed = False
+            self._cluster.interrupted(error)
+            return []
+        self._advance(self._reader.positions())
+        return records
+
+    def positions(self) -> dict[str, Position]:
+        return dict(self._positions)
+
+    def caught_up(self) -> bool:
+        return self._goal is not None and all(
+            self._offsets.get(p, end) >= end for p, end in self._goal.items()
+        )
+
+    def lag(self) -> int | None:
+        if self._goal is None:
+            return None
+        return sum(max(0, end - self._offsets[partition]) for partition, end in self._ends.items())
+
+    def reject(self, dead_letters: Sequence[Outgoing]) -> None:
+        letters = self._outbox.address([], dead_letters)
+        self._cluster.insist(lambda: self._outbox.write(letters), "write dead letters", _OUTAGE_SECONDS)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _place(self) -> None:
+        """Point the reader just past what `poll` has returned."""
+        topic = self._cluster.current(self._name)
+        accepted = self._settings.accept_label_loss
+        left = label_offsets(self._cluster, self._name, topic, self._positions, accepted=accepted)
+        starts = {partition: span.start for partition, span in left.items()}
+        self._reader.place(starts)
+        self._ends = {partition: span.stop for partition, span in left.items()}
+        # A recreated topic may have fewer partitions, and ends where it ends.
+        self._positions = {
+            name: position
+            for name, position in self._positions.items()
+            if name.rpartition("/")[0] != self._name or position.identity == topic.identity
+        }
+        if self._goal is None or topic.identity != self._topic.identity:
+            self._goal = self._ends
+        self._topic, self._offsets, self._placed = topic, {}, True
+        self._advance(starts)
+
+    def _advance(self, offsets: Mapping[Partition, int]) -> None:
+        for partition, offset in offsets.items() - self._offsets.items():
+            self._offsets[partition] = offset
+            self._positions[position_name(partition)] = Position(offset, self._topic.identity)

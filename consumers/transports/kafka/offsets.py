@@ -1,0 +1,37 @@
+"""What the group's committed offsets say of where the input is read from."""
+
+from collections.abc import Mapping, Sequence
+
+from consumers.transports.kafka.client import Partition, Topic
+from consumers.transports.kafka.cluster import Cluster
+from consumers.transports.kafka.gaps import resume_offset
+from stream_nb.state import Position
+
+_MARK = "stream-nb topic "
+
+
+def input_offsets(
+    cluster: Cluster,
+    topics: Mapping[str, Topic],
+    partitions: Sequence[Partition],
+    committed: Mapping[Partition, Position],
+    *,
+    accepted: bool,
+) -> dict[Partition, range]:
+    """What is left to read of each partition after `committed`. Raises for a gap that is not `accepted`."""
+    left = {}
+    for partition, span in cluster.spans(partitions).items():
+        saved, identity = committed.get(partition, Position(span.start)), topics[partition[0]].identity
+        start = resume_offset(partition, saved, identity, span, flag="--accept-input-loss", accepted=accepted)
+        left[partition] = range(start, span.stop)
+    return left
+
+
+def marked(offset: int, topic: Topic) -> Position:
+    """Name the topic in the offset's metadata, so that a commit that outlived its topic is recognised."""
+    return Position(offset, f"{_MARK}{topic.identity}")
+
+
+def unmarked(stored: Position) -> Position:
+    """An offset that another program committed names no topic."""
+    return Position(stored.offset, stored.identity.partition(_MARK)[2])

@@ -1,0 +1,78 @@
+"""Answer every input record with one prediction or one dead letter."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from consumers.events.decoding import InputDecoder, InputEvent
+from consumers.events.predictions import encode_lines, prediction_events
+from consumers.monitoring.counters import Counters
+from consumers.settings import ServiceSettings
+from consumers.transports.interface import InputSource, Outgoing, Record
+from consumers.worker.bad_records import BadRecords
+from stream_nb.errors import InputError
+from stream_nb.inputs.labels import fold_label
+from stream_nb.results import Verdicts
+from stream_nb.settings import Label
+
+if TYPE_CHECKING:
+    from stream_nb import StreamNB
+
+
+class Scored(NamedTuple):
+    """A committed batch, as `Counters.scored` gets it. `seconds` covers decoding, scoring and the commit."""
+
+    events: list[InputEvent]
+    records: list[Record]
+    verdicts: Verdicts
+    seconds: float
+
+
+class Scorer:
+    def __init__(self, source: InputSource, settings: ServiceSettings, counters: Counters) -> None:
+        self.source, self._settings, self._counters = source, settings, counters
+        self._decoder = InputDecoder(settings)
+        self._bad = BadRecords("input", settings, counters)
+
+    def answer(self, records: Sequence[Record], model: "StreamNB") -> None:
+        """Score the batch that was last polled, and commit it."""
+        started = time.perf_counter()
+        events, kept, rejections = self._decoder.decode(records)
+        letters = self._bad.letters(len(events), rejections)
+        verdicts = model.verdicts([event.text for event in events])
+        predictions = prediction_events(
+            verdicts,
+            model.version,
+            [event.id for event in events],
+            [record.source for record in kept],
+            [event.fields for event in events] if self._settings.carry else None,
+        )
+        # A batch has few outcomes, so each is counted and routed once, by its first prediction.
+        outcomes, routes = 2 * verdicts.best + verdicts.sure, {}
+        tally: Counter[tuple[Label | None, str]] = Counter()
+        distinct = np.unique(outcomes, return_index=True, return_counts=True)
+        for outcome, first, count in np.transpose(distinct).tolist():
+            label, status = predictions[first].label, predictions[first].status
+            tally[label, status] += count
+            routes[outcome] = self._route(label, status)
+        values, keys = encode_lines(predictions).split(b"\n"), [record.key for record in kept]
+        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist())))
+        if self.source.commit(outgoing, letters):
+            self._counters.predictions = self._counters.predictions + tally
+            self._bad.written(rejections)
+            if scored := self._counters.scored:
+                scored(Scored(events, kept, verdicts, time.perf_counter() - started))
+
+    def _route(self, label: Label | None, status: str) -> str | None:
+        """A route for a doubt outranks one for the label, which outranks one for `sure`."""
+        routes = self._settings.routes
+        if status != "sure" and status in routes:
+            return routes[status]
+        with suppress(InputError):
+            if label is not None and fold_label(label) in routes:
+                return routes[fold_label(label)]
+        return routes.get(status)

@@ -1,0 +1,200 @@
+"""The loop behind `stream-nb run`: learn a batch of labels, score a batch of input, and again."""
+
+import logging
+import threading
+import time
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+from consumers.checkpoints.snapshots import SnapshotWatcher, SnapshotWriter
+from consumers.monitoring.counters import Counters
+from consumers.monitoring.logs import StatusReport
+from consumers.settings import ServiceSettings
+from consumers.transports.interface import Record, Transport
+from consumers.transports.selection import open_transport
+from consumers.worker.learner import Learner
+from consumers.worker.scorer import Scorer
+from consumers.worker.signals import stopping_on_signals
+from stream_nb.errors import SettingsError, SnapshotError, StreamNBError
+from stream_nb.settings import check_settings
+from stream_nb.snapshots import SnapshotFolder
+from stream_nb.state import ModelState
+
+if TYPE_CHECKING:
+    from consumers.checkpoints.exports import Exporter
+    from stream_nb import StreamNB
+
+log = logging.getLogger(__name__)
+
+# The longest that an idle loop waits on one stream before it looks at the other.
+_WAIT_SECONDS = 0.05
+
+
+def run_service(settings: ServiceSettings, stop: threading.Event | None = None) -> "Service":
+    """Run until idle, `stop`, or (in the main thread) Ctrl-C or SIGTERM. Raises `StreamNBError`."""
+    service = Service(settings, stop)
+    service.run()
+    return service
+
+
+class Service:
+    """One worker. Other threads may read `model`, `ready` and `counters`, and set `stop`."""
+
+    def __init__(self, settings: ServiceSettings, stop: threading.Event | None = None) -> None:
+        if not settings.model:
+            raise SettingsError("--model is missing: name a folder for the snapshots")
+        if not (settings.labels or settings.inputs or settings.http):
+            raise SettingsError("there is nothing to do: give --labels, or --input and --output, or --http")
+        check_settings(settings.classifier)
+        self._folder = SnapshotFolder(settings.model)
+        self._first_state = state = self._folder.newest()
+        if state is None and settings.inputs and not (settings.labels or settings.bootstrap):
+            raise SnapshotError(f"no model in {self._folder.path}: train one first, or give --labels")
+        # The decoders are made once, so a worker keeps its attributes and adopts no model with others.
+        self.settings = settings.with_attributes_of(state.header.settings if state else {})
+        self.stop = stop or threading.Event()
+        self.counters = Counters()
+        # The model that scores. None until it has caught up with the labels, or a snapshot has appeared.
+        self.model: StreamNB | None = None
+        self._learner: Learner | None = None
+        self._scorer: Scorer | None = None
+        self._writer: SnapshotWriter | None = None
+        self._exporter: Exporter | None = None
+        if settings.export:
+            from consumers.checkpoints import exports
+
+            self._exporter = exports.Exporter(settings.export, settings, self.counters)
+        self._batch: list[Record] = []
+        self._busy = False
+
+    @property
+    def ready(self) -> bool:
+        """Whether the labels are caught up, so that input is being scored as soon as the model allows."""
+        return self.model is not None
+
+    def run(self) -> None:
+        """Block until there is a reason to stop. Finish the batch in hand, then write a snapshot."""
+        with stopping_on_signals(self.stop), ExitStack() as stack:
+            state, self._first_state = self._first_state, None
+            transport = Transport(None, None)
+            if self.settings.labels or self.settings.inputs:
+                transport = stack.enter_context(open_transport(self.settings.with_kind_of(state)))
+            self._start(transport, state)
+            del state
+            watcher = stack.enter_context(closing(SnapshotWatcher(self._folder, self.settings)))
+            report = stack.enter_context(closing(StatusReport(self.counters)))
+            if self._exporter:
+                stack.callback(self._exporter.copier.close)
+            try:
+                while not self.stop.is_set():
+                    self._adopt(watcher)
+                    waiting_for = self._turn()
+                    if report.due():
+                        self._measure_lag()
+                        report.show(waiting_for)
+                    if self._finished(waiting_for):
+                        break
+            except BaseException:
+                self._save_after_failure()
+                raise
+            self._save()
+            self._measure_lag()
+            if self._exporter and self.model is not None:
+                self._exporter.finish(self.model)
+
+    def _start(self, transport: Transport, state: ModelState | None) -> None:
+        # Imported after the transport is open, so that a wrong name is reported without waiting for numba.
+        from stream_nb import StreamNB
+
+        given = self.settings.classifier
+        model = StreamNB(**given) if state is None else StreamNB.from_state(state, **given)
+        log.info(
+            "starting from %s",
+            "an empty model" if state is None else f"the snapshot of model {model.version}",
+        )
+        if transport.input:
+            self._scorer = Scorer(transport.input, self.settings, self.counters)
+        if transport.labels:
+            self._learner = Learner(transport.labels, model, self.settings, self.counters)
+            if state is not None:
+                self._learner.resume(state)
+            notes = self._learner.notes
+            self._writer = SnapshotWriter(self._folder, model.progress, notes, self.settings, self.counters)
+        elif state is not None:
+            self.model = model
+
+    def _adopt(self, watcher: SnapshotWatcher) -> None:
+        running = self._learner.model if self._learner else self.model
+        model = watcher.newer(None if running is None else running.progress)
+        if model is None:
+            return
+        log.info("adopting model %s", model.version)
+        if self._learner and self._writer:
+            # The old model scores on until the new one has caught up.
+            self._learner.adopt(model)
+            self._writer.saved = model.progress
+        else:
+            self.model = model
+
+    def _turn(self) -> str | None:
+        """Handle at most one batch of each stream, so that neither starves. Return why scoring must wait."""
+        learner, scorer = self._learner, self._scorer
+        self.counters.looped_at = time.time()
+        wait = 0 if self._busy else _WAIT_SECONDS
+        self._busy = False
+        if scorer and not self._batch and not self._obstacle():
+            self._batch, wait = scorer.source.poll(wait), 0
+        # Labels are read after the input, so that a label written before a message counts for it.
+        if learner and self._writer and self._copies_are_made(wait):
+            self._busy = learner.step(wait)
+            if self.model is not learner.model and learner.source.caught_up():
+                self.model = learner.model
+            self._writer.write_if_due(learner.model)
+        elif wait and not learner:
+            time.sleep(wait)
+        if self._exporter and self.model is not None:
+            self._exporter.write_if_due(self.model)
+        obstacle = self._obstacle()
+        if scorer and self._batch and self.model is not None and not obstacle:
+            scorer.answer(self._batch, self.model)
+            self._batch, self._busy = [], True
+        return obstacle or (self.model.missing() if self.model is not None else None)
+
+    def _copies_are_made(self, wait: float) -> bool:
+        """Learning rests while a snapshot or an export is copied from the model. Scoring does not."""
+        return all(job.copier.copied.wait(wait) for job in (self._writer, self._exporter) if job)
+
+    def _obstacle(self) -> str | None:
+        if self.model is None:
+            return (
+                "catching up with the labels" if self._learner else f"no snapshot in {self._folder.path} yet"
+            )
+        return self.model.missing() if self._scorer and self._scorer.source.waits_for_model else None
+
+    def _finished(self, waiting_for: str | None) -> bool:
+        learner, scorer = self._learner, self._scorer
+        if learner and self.model is not learner.model:
+            return False
+        if scorer is None:
+            return self.settings.until_idle or bool(learner and learner.ended and not self.settings.http)
+        if not self.settings.until_idle:
+            return scorer.source.ended()
+        if not self._batch and scorer.source.caught_up():
+            return True
+        if self._obstacle():
+            raise StreamNBError(f"the input was left unread, because the model is not ready: {waiting_for}")
+        return False
+
+    def _measure_lag(self) -> None:
+        self.counters.label_lag = self._learner.source.lag() if self._learner else None
+        self.counters.input_lag = self._scorer.source.lag() if self._scorer else None
+
+    def _save(self) -> None:
+        if self._learner and self._writer:
+            self._writer.close(self._learner.model if self._learner.in_step else None)
+
+    def _save_after_failure(self) -> None:
+        try:
+            self._save()
+        except SnapshotError as error:
+            log.error("%s", error)

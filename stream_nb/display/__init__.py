@@ -1,0 +1,1 @@
+"""Messages for people to read, as the model reads them."""

@@ -1,0 +1,1 @@
+"""What callers pass, checked before anything changes. A value reads alike from Python, files and topics."""

@@ -1,0 +1,1 @@
+"""How counts are read: the scoring rules, priors, calibration and numeric attributes."""

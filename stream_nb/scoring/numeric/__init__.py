@@ -1,0 +1,1 @@
+"""What numeric attributes say about the class."""

@@ -1,0 +1,32 @@
+"""Tell from their ledgers whether two models have learned the same messages."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.errors import InputError
+from stream_nb.inputs.batches import hashes
+from stream_nb.inputs.messages import made_up_id
+from stream_nb.kernels.ledger import CLASS, CONTENT, ID, RETRACTED
+
+
+def refuse_shared_messages(ours: Mapping[str, NDArray[Any]], theirs: Mapping[str, NDArray[Any]]) -> None:
+    """Raise `InputError` if a merge would count messages twice. Models from `train` have no label offsets.
+
+    Separate files may well hold the same short text. So messages that came with no id of their own count
+    as shared only when they make up most of one model.
+    """
+    first, second = (
+        arrays["ledger.marks"][arrays["ledger.facts"][:, CLASS] != RETRACTED] for arrays in (ours, theirs)
+    )
+    shared = first[np.isin(first[:, ID] + first[:, CONTENT], second[:, ID] + second[:, CONTENT])]
+    contents = shared[:, CONTENT].view(np.uint64).tolist()
+    made_up = hashes([made_up_id(content, 1).encode() for content in contents])
+    with_own_id = ~np.isin(shared[:, CONTENT], shared[shared[:, ID] == made_up | 1, CONTENT])
+    if with_own_id.any() or 2 * len(shared) > min(len(first), len(second)):
+        raise InputError(
+            f"both models learned the same {len(shared):,} messages: merging would count them twice. "
+            "Train one model on the other's messages instead"
+        )

@@ -1,0 +1,1 @@
+"""Raw mail as its reader sees it. The entry point is `tokeniser.MailTokeniser`."""

@@ -1,0 +1,196 @@
+"""TLS, mutual TLS, SASL and access rules, on a second broker whose certificates and users are made here."""
+
+import logging
+import re
+import subprocess
+
+import pytest
+from confluent_kafka import admin
+
+from consumers.configuration import load_settings
+from consumers.transports.interface import TransportError
+from consumers.transports.kafka.diagnosis import diagnose
+from consumers.worker.service import run_service
+from devtools.broker import Broker
+from devtools.broker_topics import Topics, wait_until
+from stream_nb.errors import StreamNBError
+
+PASSWORD = "correct-horse"
+LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL"}
+PROPERTIES = """\
+ssl.keystore.type=PEM
+ssl.keystore.location={keys}/broker.pem
+ssl.truststore.type=PEM
+ssl.truststore.location={keys}/ca.crt
+listener.name.mutual.ssl.client.auth=required
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+listener.name.sasl.plain.sasl.jaas.config={logins}.plain.PlainLoginModule required user_alice="{password}";
+listener.name.sasl.scram-sha-256.sasl.jaas.config={logins}.scram.ScramLoginModule required;
+listener.name.sasl.scram-sha-512.sasl.jaas.config={logins}.scram.ScramLoginModule required;
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+allow.everyone.if.no.acl.found=true
+super.users=User:ANONYMOUS
+"""
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keys")
+
+    def certify(name, *more):
+        command = f"openssl req -x509 -newkey rsa:2048 -subj /CN={name} -keyout {name}.key -out {name}.crt"
+        subprocess.run([*command.split(), *more], cwd=folder, check=True, capture_output=True)
+
+    signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    certify("ca", "-nodes", "-addext", "keyUsage=keyCertSign")
+    certify("stranger", "-nodes")
+    certify("broker", "-nodes", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    certify("client", "-passout", f"pass:{PASSWORD}", *signed)
+    (folder / "broker.pem").write_text(
+        (folder / "broker.key").read_text() + (folder / "broker.crt").read_text()
+    )
+    (folder / "password").write_text(f"{PASSWORD}\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def broker(broker_tools, keys, tmp_path_factory):
+    properties = PROPERTIES.format(keys=keys, password=PASSWORD, logins="org.apache.kafka.common.security")
+    with Broker(tmp_path_factory.mktemp("secure"), listeners=LISTENERS, properties=properties) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def topics(broker):
+    made = Topics(broker.address)
+    for mechanism in (admin.ScramMechanism.SCRAM_SHA_256, admin.ScramMechanism.SCRAM_SHA_512):
+        user = admin.UserScramCredentialUpsertion(
+            "alice", admin.ScramCredentialInfo(mechanism, 4096), PASSWORD.encode()
+        )
+        made.admin.alter_user_scram_credentials([user])["alice"].result()
+    return made
+
+
+@pytest.fixture
+def secured(broker, keys):
+    """The settings that reach a listener, with `changes`."""
+
+    def settings(listener, **changes):
+        kafka = {"security_protocol": LISTENERS[listener], "ssl_cafile": str(keys / "ca.crt")}
+        if listener == "MUTUAL":
+            kafka |= {"ssl_certfile": str(keys / "client.crt"), "ssl_keyfile": str(keys / "client.key")}
+            kafka |= {"ssl_password_file": str(keys / "password")}
+        if listener == "SASL":
+            kafka |= {"sasl.username": "alice", "sasl.password": PASSWORD}
+        return {"bootstrap": broker.addresses[listener], "kafka": kafka | changes}
+
+    return settings
+
+
+@pytest.mark.parametrize("way", ["TLS", "MUTUAL", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_the_whole_job_runs_and_logs_no_secret(scene, topics, secured, way, caplog, capfd):
+    caplog.set_level(logging.DEBUG)
+    for name in (scene.labels, scene.input):
+        topics.create(name)
+        topics.write(name, [b"private words"])
+    given = secured(way) if way in LISTENERS else secured("SASL", sasl_mechanism=way)
+    worker = scene.scorer(labels=scene.labels, **given)
+    assert len(worker.learn()) == 1
+    worker.catch_up()
+    wait_until(lambda: topics.values(scene.output) == [b"private words"], "the prediction")
+    logged = caplog.text + "".join(capfd.readouterr())
+    assert "backlog" in logged
+    assert PASSWORD not in logged
+    assert "private words" not in logged
+
+
+def test_secrets_come_from_the_environment_and_reach_no_snapshot(
+    scene, topics, broker, keys, monkeypatch, tmp_path
+):
+    table = {"SECURITY_PROTOCOL": "sasl_ssl", "SSL_CAFILE": keys / "ca.crt", "RECONNECT_BACKOFF_MS": 20}
+    for name, value in (table | {"SASL_USERNAME": "alice", "SASL_PASSWORD": PASSWORD}).items():
+        monkeypatch.setenv(f"STREAM_NB_KAFKA__{name}", str(value))
+    settings = load_settings(**scene.given | {"bootstrap": broker.addresses["SASL"]})
+    assert [level for level, _ in diagnose(settings)] == ["ok"]
+    topics.create(scene.labels)
+    topics.write(scene.labels, [b'{"text": "hello", "label": "ham"}'])
+    run_service(
+        settings.model_copy(update={"labels": scene.labels, "model": str(tmp_path), "until_idle": True})
+    )
+    [snapshot] = tmp_path.glob("*.safetensors")
+    assert scene.labels.encode() in snapshot.read_bytes()
+    assert PASSWORD.encode() not in snapshot.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("password", "(?i)authentication"), ("authority", "certificate verify failed"), ("key", "(?i)key")],
+)
+def test_a_refused_connection_says_why_and_shows_no_secret(scene, topics, secured, keys, fault, cause):
+    given = {
+        "password": secured("SASL", sasl_password="wrong-horse"),
+        "authority": secured("TLS", ssl_cafile=str(keys / "stranger.crt")),
+        "key": secured("MUTUAL", ssl_keyfile=str(keys / "stranger.key")),
+    }[fault]
+
+    def says_why():
+        with pytest.raises(StreamNBError) as caught:
+            scene.learner(connect_seconds=2, **given)
+        assert "horse" not in str(caught.value)
+        return re.search(cause, str(caught.value))
+
+    # On a loaded machine the time may run out before the broker has refused.
+    wait_until(says_why, "the cause to be named")
+
+
+def allow_only(topics, kind, name, *operations):
+    rule = (admin.ResourceType[kind], name, admin.ResourcePatternType.LITERAL, "User:alice", "*")
+    rules = [
+        admin.AclBinding(*rule, admin.AclOperation[op], admin.AclPermissionType.ALLOW) for op in operations
+    ]
+    for answer in topics.admin.create_acls(rules).values():
+        answer.result()
+    wanted = admin.AclBindingFilter(*rule, admin.AclOperation.ANY, admin.AclPermissionType.ANY)
+    wait_until(lambda: len(topics.admin.describe_acls(wanted).result()) >= len(rules), "the access rules")
+
+
+def test_missing_permissions_are_named_and_the_documented_ones_suffice(scene, topics, secured):
+    topics.create(scene.input)
+    topics.write(scene.input, [b"x"])
+    topics.create(scene.output)
+    topics.create(scene.dead_letters)
+    given = secured("SASL") | {"group": scene.name, "worker": "w"}
+    needs = [
+        ("TOPIC", scene.input, "READ", "may not read"),
+        ("TOPIC", scene.output, "WRITE", "may not write"),
+        ("TRANSACTIONAL_ID", f"{scene.name}.w", "WRITE", "cannot start transactions"),
+        ("GROUP", scene.name, "READ", "(?i)group ?authorization"),
+    ]
+    for kind, name, _, _ in needs:
+        allow_only(topics, kind, name, "DESCRIBE")
+    found = diagnose(scene.settings(input=scene.input, output=scene.output, **given))
+    assert sum("may not" in text for level, text in found if level == "problem") == 2
+    for kind, name, operation, refusal in needs:
+        with pytest.raises(TransportError, match=refusal):
+            scene.scorer(**given).catch_up()
+        allow_only(topics, kind, name, "DESCRIBE", operation)
+    scene.scorer(**given).catch_up()
+    wait_until(lambda: topics.values(scene.output) == [b"x"], "the prediction")
+
+
+def test_learning_needs_no_right_to_a_group(scene, topics, secured):
+    topics.create(scene.labels)
+    allow_only(topics, "GROUP", scene.name, "DESCRIBE_CONFIGS")
+    worker = scene.learner(group=scene.name, **secured("SASL"))
+    assert worker.learn() == []
+    for value in scene.numbered(0, 3):
+        topics.write(scene.labels, [value])
+        assert [record.value for record in worker.batch(worker.labels)] == [value]
+
+
+def test_an_output_that_may_not_be_created_is_named(scene, topics, secured):
+    topics.create(scene.input)
+    allow_only(topics, "TOPIC", scene.output, "WRITE")
+    allow_only(topics, "BROKER", "kafka-cluster", "DESCRIBE")
+    with pytest.raises(TransportError, match=f"cannot create the missing topic '{scene.output}'"):
+        scene.scorer(**secured("SASL"))

@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from consumers.cli import app
+from consumers.settings import ServiceSettings
+from consumers.worker.service import Service, run_service
+from stream_nb import StreamNB
+
+NAMES = {"labels": "labels", "input": "in", "output": "out", "model": "model"}
+
+
+class Desk:
+    """The current folder, with ten labels of each class and an empty input."""
+
+    spam, ham = "win free cash prize now", "lunch meeting agenda tomorrow"
+
+    def __init__(self):
+        self.processes = []
+        self.add("in")
+        self.teach(self.spam, "spam")
+        self.teach(self.ham, "ham")
+
+    def add(self, name, *events):
+        with Path(name).open("a") as file:
+            file.write("".join(f"{e if isinstance(e, str) else json.dumps(e)}\n" for e in events))
+
+    def teach(self, text, label, count=10):
+        self.add("labels", *[{"text": text, "label": label}] * count)
+
+    def read(self, name):
+        lines = Path(name).read_text().split("\n")[:-1] if Path(name).exists() else []
+        return [json.loads(line) for line in lines]
+
+    def counts(self, model=None):
+        model = StreamNB.load("model") if model is None else model
+        return dict(zip(model.classes_.tolist(), model.class_count_.tolist(), strict=True))
+
+    def table(self, model=None):
+        """Every count of a model, in a form that can be compared."""
+        model = StreamNB.load("model") if model is None else model
+        keys, _, labels, counts = model.token_counts(rare=True)
+        return self.counts(model), {(keys[i], labels[j]): n for (i, j), n in counts.todok().items()}
+
+    def command(self, line, status=0):
+        result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    def run(self, **given):
+        return run_service(ServiceSettings(**NAMES | given, until_idle=True))
+
+    @contextmanager
+    def running(self, **given):
+        service = Service(ServiceSettings(**NAMES | given), threading.Event())
+        with ThreadPoolExecutor(1) as thread:
+            outcome = thread.submit(service.run)
+            try:
+                self.wait(lambda: service.ready or outcome.done())
+                yield service
+            finally:
+                service.stop.set()
+                outcome.result()
+
+    def ask(self, text):
+        count = len(self.read("out"))
+        self.add("in", {"text": text})
+        return self.wait(lambda: self.read("out")[count:])[0]
+
+    def start(self, *flags, names=None, **streams):
+        given = [f"--{name}={value}" for name, value in (NAMES | (names or {})).items() if value]
+        command = [sys.executable, "-m", "consumers.cli", "run", *given, *flags]
+        self.processes.append(
+            subprocess.Popen(command, **{"stderr": subprocess.PIPE, "text": True} | streams)
+        )
+        return self.processes[-1]
+
+    def wait(self, condition):
+        deadline = time.monotonic() + 180
+        while not (result := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return result
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    desk = Desk()
+    yield desk
+    for process in desk.processes:
+        with process:
+            process.kill()
