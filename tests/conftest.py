@@ -7,6 +7,7 @@ import fsspec
 import pytest
 from hypothesis import settings
 
+from devtools.broker import Broker, missing_tools
 from devtools.s3 import ACCESS_KEY, SECRET_KEY, running_s3
 
 # No deadline: the first example may pay for compiling a kernel. `--hypothesis-profile default` explores.
@@ -62,3 +63,19 @@ def bucket(s3):
     url = f"s3://{uuid.uuid4().hex}"
     s3.mkdir(url)
     return url
+
+
+@pytest.fixture(scope="session")
+def broker_tools():
+    if missing := missing_tools():
+        reason = f"the real Kafka broker needs Java 17 or later and Maven; not found: {', '.join(missing)}"
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def broker(broker_tools, tmp_path_factory):
+    """One real broker for the whole run. A test may stop it, but must start it again."""
+    with Broker(tmp_path_factory.mktemp("broker")) as running:
+        yield running

@@ -14,7 +14,7 @@ import pytest
 from devtools.broker import Broker
 from stream_nb import StreamNB
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 PAGES = sorted(["README.md", *(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))])
 # The set-up that a reader has done already, and lines whose arguments only stand for the reader's own.
 NOT_RUN = r"make |source |pip |\.venv/|.*restore NAME"
