@@ -16,12 +16,12 @@ from stream_nb.readers.options import ReadOptions
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB
-    from stream_nb.readers.batch import Batch
+    from stream_nb.readers.file_batch import FileBatch
     from stream_nb.results import Verdicts
 
 log = logging.getLogger(__name__)
 
-_Scored = Iterator[tuple["Batch", "Verdicts"]]
+_Scored = Iterator[tuple["FileBatch", "Verdicts"]]
 _SCORING_THREADS = 2
 _MAX_LABEL_WIDTH = 24
 _PLACE_WIDTH = 20

@@ -11,14 +11,14 @@ from consumers.events.decoding import LabelDecoder, LabelEvent
 from consumers.settings import ServiceSettings
 from consumers.transports.interface import FileSource, Record
 from stream_nb.errors import InputError
-from stream_nb.readers.batch import Batch
+from stream_nb.readers.file_batch import FileBatch
 
 log = logging.getLogger(__name__)
 
 _DETAILS = ("timestamp", "automatic")
 
 
-def event_details(batch: Batch, *, ages: bool) -> dict[str, list[Any]]:
+def event_details(batch: FileBatch, *, ages: bool) -> dict[str, list[Any]]:
     """Return keyword arguments for `partial_fit`: none if the batch has neither field.
 
     Only a model that `ages` needs every timestamp. For another, one in an unknown form is left out.

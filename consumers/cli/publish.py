@@ -16,7 +16,7 @@ from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, check_settings
 
 if TYPE_CHECKING:
-    from stream_nb.readers.batch import Batch
+    from stream_nb.readers.file_batch import FileBatch
 
 
 class _Identified(msgspec.Struct):
@@ -65,7 +65,7 @@ def publish(
     print(f"Published {sent:,} events to {where}, {labelled:,} with a label.", file=sys.stderr)
 
 
-def _place_as_id_if_unlabelled(batch: "Batch") -> "Batch":
+def _place_as_id_if_unlabelled(batch: "FileBatch") -> "FileBatch":
     """A prediction repeats its input's id, which should lead back to the message."""
     for index, label in enumerate(batch.labels):
         if label is None and batch.ids[index] is None:
@@ -73,7 +73,7 @@ def _place_as_id_if_unlabelled(batch: "Batch") -> "Batch":
     return batch
 
 
-def _events(batch: "Batch") -> Iterator[bytes]:
+def _events(batch: "FileBatch") -> Iterator[bytes]:
     from consumers.events.decoding import encode_event
 
     for text, identifier, label, extras in zip(

@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from stream_nb.inputs.messages import AttributeNames
-from stream_nb.readers.options import Format, Labels, ReadOptions
+from stream_nb.readers.options import Format, LabelPolicy, ReadOptions
 
 if TYPE_CHECKING:
-    from stream_nb.readers.batch import Batch
+    from stream_nb.readers.file_batch import FileBatch
     from stream_nb.settings import Kind, Settings
 
 Files = Annotated[list[str], Argument(metavar="FILE", help="Files, folders, or - for standard input.")]
@@ -72,11 +72,11 @@ def reading(
     files: Sequence[str],
     options: ReadOptions,
     *,
-    labels: Labels,
+    labels: LabelPolicy,
     kind: "Kind | None" = None,
     settings: "Settings",
     bar: bool = True,
-) -> Iterator[Iterator["Batch"]]:
+) -> Iterator[Iterator["FileBatch"]]:
     """Yield the batches of `read_batches`, with a progress bar if standard error is a terminal."""
     from stream_nb.readers.files import read_batches
 

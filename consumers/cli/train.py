@@ -19,7 +19,7 @@ from stream_nb.settings import Kind, check_settings
 if TYPE_CHECKING:
     from consumers.settings import ServiceSettings
     from stream_nb import StreamNB
-    from stream_nb.readers.batch import Batch
+    from stream_nb.readers.file_batch import FileBatch
     from stream_nb.state import Header
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,9 @@ def train(
     print(f"Saved {harmless(str(snapshot))}")
 
 
-def _learn(classifier: "StreamNB", settings: "ServiceSettings", own: dict[Any, Any], batch: "Batch") -> None:
+def _learn(
+    classifier: "StreamNB", settings: "ServiceSettings", own: dict[Any, Any], batch: "FileBatch"
+) -> None:
     from consumers.cli.event_details import event_details
 
     if settings.allowed_labels and (unknown := set(batch.labels) - {None, *settings.allowed_labels}):

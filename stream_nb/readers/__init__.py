@@ -1,1 +1,5 @@
-"""Messages from files as people have them. The entry point is `stream_nb.readers.files.read_batches`."""
+"""Read messages from users' files. The entry point is `files.read_batches`.
+
+It opens each file (`open_file`) and finds its format (`format_detection`). That format's reader (`jsonl`,
+`lines`, `mail` or `tables`) then yields the messages as a `FileBatch` at a time.
+"""

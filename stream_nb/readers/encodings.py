@@ -1,4 +1,4 @@
-"""What a file's first bytes say: whether it is text, and in which encoding."""
+"""Guess from a file's first bytes whether it is text, and in which encoding."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from stream_nb.tokenisers.utf8 import is_mostly_utf8
 _LATIN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1252", "cp1254")
 _OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030", "big5")
 _WORD_OF_ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff].?[\x80-\xff].?[\x80-\xff]")
-# Text has a few kinds of these, as separators or by accident. Packed data has them all, in one byte of ten.
+# Text has only a few different control characters. In compressed data all occur, in a tenth of the bytes.
 _CONTROL = re.compile("[\x01-\x08\x0e-\x1a\x1c-\x1f]")
 _MOST_KINDS_OF_CONTROL, _MOST_CONTROLS = 12, 0.02
 
@@ -28,5 +28,5 @@ def is_binary(lines: Sequence[str]) -> bool:
     """A log that was emptied while open starts with NULs, and is still text."""
     text = "".join(lines).replace("\0", "")
     controls = _CONTROL.findall(text)
-    packed = len(set(controls)) > _MOST_KINDS_OF_CONTROL and len(controls) > _MOST_CONTROLS * len(text)
-    return packed or any("\0" in line.strip("\0") for line in lines[:1])
+    compressed = len(set(controls)) > _MOST_KINDS_OF_CONTROL and len(controls) > _MOST_CONTROLS * len(text)
+    return compressed or any("\0" in line.strip("\0") for line in lines[:1])

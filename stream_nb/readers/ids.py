@@ -10,17 +10,17 @@ from xxhash import xxh3_64_intdigest
 
 from stream_nb.errors import InputError
 from stream_nb.inputs.messages import made_up_id
-from stream_nb.readers.batch import Batch
+from stream_nb.readers.file_batch import FileBatch
 from stream_nb.settings import DEFAULTS, Settings
 
 _CACHE_KILOBYTES = 32_000
 
 
-def with_ids(batches: Iterable[Batch], settings: Settings = DEFAULTS) -> Iterator[Batch]:
-    """Name each message by its content and by how often that content has come before in `batches`.
+def with_ids(batches: Iterable[FileBatch], settings: Settings = DEFAULTS) -> Iterator[FileBatch]:
+    """Make each missing id from the content, and from how often that has come before in `batches`.
 
     File names and positions play no part: a message keeps its id when its mailbox is renamed or compacted
-    or when it moves to another, while the third "ok" of a file differs from the first two.
+    or when it moves to another, yet three messages that all say "ok" get three ids.
     """
     # With no name, SQLite keeps what outgrows its cache in a private file that is already deleted.
     with closing(sqlite3.connect("")) as seen:
@@ -28,7 +28,7 @@ def with_ids(batches: Iterable[Batch], settings: Settings = DEFAULTS) -> Iterato
         seen.execute("CREATE TABLE seen (digest INTEGER PRIMARY KEY, times INTEGER)")
         for batch in batches:
             try:
-                _fill(batch, _hashes(batch.texts, settings), seen)
+                _fill_missing_ids(batch, _hashes(batch.texts, settings), seen)
             except sqlite3.OperationalError as error:
                 raise InputError(f"cannot count repeats in the temporary folder (TMPDIR): {error}") from None
             yield batch
@@ -42,7 +42,7 @@ def _hashes(messages: list[Any], settings: Settings) -> list[int]:
     return content_hashes(messages, settings)
 
 
-def _fill(batch: Batch, hashes: list[int], seen: sqlite3.Connection) -> None:
+def _fill_missing_ids(batch: FileBatch, hashes: list[int], seen: sqlite3.Connection) -> None:
     # SQLite's integers are signed.
     digests = {index: hashes[index] >> 1 for index, own in enumerate(batch.ids) if own is None}
     # One statement for the whole batch. It returns each digest's new total, once for every occurrence.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from stream_nb.errors import InputError
-from stream_nb.readers.batch import Batch
-from stream_nb.readers.rows import Row, gather
-from stream_nb.readers.source import MAX_MESSAGE_BYTES, TOO_LARGE, Source
+from stream_nb.readers.batching import ParsedMessage, batch_messages
+from stream_nb.readers.file_batch import FileBatch
+from stream_nb.readers.open_file import MAX_MESSAGE_BYTES, TOO_LARGE, OpenFile
 from stream_nb.readers.traces import MAY_CONTINUE, continues
 from stream_nb.settings import Kind
 
@@ -16,17 +16,17 @@ MAX_EVENT_LINES = 2000
 _MAY_CONTINUE = re.compile("\n(?:" + MAY_CONTINUE + ")")
 
 
-def read_lines(source: Source) -> Iterator[Batch]:
-    for number, block in source.blocks(lenient=True):
+def read_lines(file: OpenFile) -> Iterator[FileBatch]:
+    for number, block in file.blocks(lenient=True):
         lines = block.removesuffix("\n").split("\n")
-        yield _batch(source, "text", lines, list(range(number, number + len(lines))))
+        yield _batch(file, "text", lines, list(range(number, number + len(lines))))
 
 
-def read_log(source: Source) -> Iterator[Batch]:
+def read_log(file: OpenFile) -> Iterator[FileBatch]:
     # The last event of a block waits for the next block, which may continue it.
     event: list[str] = []
     start = 0
-    for number, block in source.blocks(lenient=True):
+    for number, block in file.blocks(lenient=True):
         block = block.removesuffix("\n")
         lines = block.split("\n")
         events: list[str] = []
@@ -44,29 +44,29 @@ def read_log(source: Source) -> Iterator[Batch]:
             events += ["\n".join(event), *lines[1:-1]]
             starts += [start, *range(number + 1, number + len(lines) - 1)]
             event, start = [lines[-1]], number + len(lines) - 1
-        yield _batch(source, "log", events, starts)
-    yield _batch(source, "log", ["\n".join(event).rstrip("\n")], [start])
+        yield _batch(file, "log", events, starts)
+    yield _batch(file, "log", ["\n".join(event).rstrip("\n")], [start])
 
 
-def read_whole(source: Source) -> Iterator[Batch]:
-    if source.is_binary:
-        source.reject(1, "it is not a text file")
+def read_whole(file: OpenFile) -> Iterator[FileBatch]:
+    if file.is_binary:
+        file.reject(1, "it is not a text file")
         return iter(())
     blocks, size = [], 0
-    for _, block in source.blocks(lenient=True):
+    for _, block in file.blocks(lenient=True):
         blocks.append(block)
         size += len(block)
         if size > MAX_MESSAGE_BYTES:
-            raise InputError(f"{source.name}: {TOO_LARGE}")
-    return gather(source, "text", [Row(1, "".join(blocks).removesuffix("\n"))])
+            raise InputError(f"{file.name}: {TOO_LARGE}")
+    return batch_messages(file, "text", [ParsedMessage(1, "".join(blocks).removesuffix("\n"))])
 
 
-def _batch(source: Source, kind: Kind, texts: list[str], lines: list[int]) -> Batch:
+def _batch(file: OpenFile, kind: Kind, texts: list[str], lines: list[int]) -> FileBatch:
     if not all(map(str.strip, texts)):
         lines = [line for line, text in zip(lines, texts, strict=True) if text.strip()]
         texts = list(filter(str.strip, texts))
     count = len(texts)
-    labels, files = [source.label] * count, [source.name] * count
-    return Batch(
+    labels, files = [file.label] * count, [file.name] * count
+    return FileBatch(
         kind, list(texts), labels, [None] * count, files, lines, [None] * count, sum(map(len, texts))
     )

@@ -8,14 +8,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from stream_nb.errors import InputError
-from stream_nb.readers.batch import Batch
-from stream_nb.readers.rows import Row, gather
-from stream_nb.readers.source import HEAD_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Source
+from stream_nb.readers.batching import ParsedMessage, batch_messages
+from stream_nb.readers.file_batch import FileBatch
+from stream_nb.readers.open_file import HEAD_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, OpenFile
 
 log = logging.getLogger(__name__)
 
 _FIELD = rb"[!-9;-~]{1,100}:"
-# Not every writer escapes "From " in a body, so the line must hold a full date or lead into a header.
+# The "From " line that starts each mail in an mbox. Not every writer escapes "From " in a body, so the line
+# must also hold a full date or be followed by a header.
 _ENVELOPE = (
     rb"From (?:[^\n]{0,300}\w{3} \w{3} +\d\d? \d\d:\d\d[^\n]{0,40}\n"
     rb"|(?:[^\n]{0,300}\d:\d\d[^\n]{0,40}|\S{0,300} ?\r?)\n(?=" + _FIELD + rb"))"
@@ -25,7 +26,7 @@ _NEXT_ENVELOPE = re.compile(rb"\n" + _ENVELOPE)
 _ENVELOPE_BYTES = 1000
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 # A mail program rewrites these as the mail is read or flagged, which must not make it a new message.
-_BOOKKEEPING = re.compile(
+_MAILBOX_HEADERS = re.compile(
     rb"\n(?:Status|X-Status|X-Keywords|X-UID|X-IMAPbase|X-Mozilla-(?:Status2?|Keys)|X-Gmail-Labels"
     rb"|X-Evolution|Content-Length|Lines):.*(?:\n[ \t].*)*"
 )
@@ -55,50 +56,56 @@ def looks_like_mail(head: bytes) -> bool:
     return False
 
 
-def read_eml(source: Source) -> Iterator[Batch]:
-    mail = source.head if len(source.head) < HEAD_BYTES else source.stream.read(MAX_MESSAGE_BYTES + 1)
+def read_eml(file: OpenFile) -> Iterator[FileBatch]:
+    mail = file.head if len(file.head) < HEAD_BYTES else file.stream.read(MAX_MESSAGE_BYTES + 1)
     if len(mail) > MAX_MESSAGE_BYTES:
-        source.reject(1, TOO_LARGE)
+        file.reject(1, TOO_LARGE)
         return iter(())
     if mail.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         mail = mail.decode("utf-16", "replace").encode()
-    if source.name.lower().endswith(".emlx") and (length := _LENGTH_LINE.match(mail)):
+    if file.name.lower().endswith(".emlx") and (length := _LENGTH_LINE.match(mail)):
         mail = mail[length.end() :][: int(length[1])]
     envelope = _FIRST_ENVELOPE.match(mail)
     mail = mail[envelope.end() :] if envelope else mail.removeprefix(codecs.BOM_UTF8)
-    return gather(source, "mail", _rows(source, [(1, mail)], bool(_NAMED_DELETED.search(source.name))))
+    return batch_messages(file, "mail", _messages(file, [(1, mail)], bool(_NAMED_DELETED.search(file.name))))
 
 
-def read_mbox(source: Source) -> Iterator[Batch]:
-    return gather(source, "mail", _rows(source, _split(source)))
+def read_mbox(file: OpenFile) -> Iterator[FileBatch]:
+    return batch_messages(file, "mail", _messages(file, _split(file)))
 
 
-def _rows(source: Source, mails: Iterable[tuple[int, bytes]], deleted: bool = False) -> Iterator[Row]:
-    """Spam that was moved out of an inbox is no ham. A sender can forge the mark, so it spares no scoring."""
+def _messages(
+    file: OpenFile, mails: Iterable[tuple[int, bytes]], deleted: bool = False
+) -> Iterator[ParsedMessage]:
+    """Skip mail that is marked as deleted, if the file has a label: spam moved out of an inbox is not ham.
+
+    With no label the mail is there to be scored. It is kept, because a sender can forge the mark.
+    """
     skipped = first = 0
     for line, mail in mails:
         if b"\r" in mail:
             mail = mail.replace(b"\r\n", b"\n")
         header, gap, body = mail.rstrip(b"\n").partition(b"\n\n")
-        kept = _BOOKKEEPING.sub(b"", b"\n" + header)[1:]
-        if source.label and (deleted or (len(kept) < len(header) and _MARKED_DELETED.search(header))):
+        kept = _MAILBOX_HEADERS.sub(b"", b"\n" + header)[1:]
+        if file.label and (deleted or (len(kept) < len(header) and _MARKED_DELETED.search(header))):
             skipped, first = skipped + 1, first or line
         else:
-            yield Row(line, b"".join((kept, gap, body, b"\n")))
+            yield ParsedMessage(line, b"".join((kept, gap, body, b"\n")))
     if skipped:
-        log.warning("%s: skipped %d marked as deleted or moved, from line %d", source.name, skipped, first)
+        log.warning("%s: skipped %d marked as deleted or moved, from line %d", file.name, skipped, first)
 
 
-def _split(source: Source) -> Iterator[tuple[int, bytes]]:
-    if not source.head.strip():
+def _split(file: OpenFile) -> Iterator[tuple[int, bytes]]:
+    """Yield each mail of an mbox, with the number of its "From " line."""
+    if not file.head.strip():
         return
-    first = _FIRST_ENVELOPE.match(source.head)
+    first = _FIRST_ENVELOPE.match(file.head)
     if first is None:
-        raise InputError(f"{source.name} is not an mbox: it does not start with a 'From ' line")
-    line = source.stream.read(first.end()).count(b"\n")
+        raise InputError(f"{file.name} is not an mbox: it does not start with a 'From ' line")
+    line = file.stream.read(first.end()).count(b"\n")
     pending, scanned, scanned_line = bytearray(), 0, line + 1
     while True:
-        pending += (block := source.stream.read(HEAD_BYTES))
+        pending += (block := file.stream.read(HEAD_BYTES))
         # An envelope among the last bytes may not be whole until the next block is there.
         start, end = 0, max(scanned, len(pending) - _ENVELOPE_BYTES) if block else len(pending)
         lines, candidates = _possible_envelopes(pending, scanned, end)
@@ -110,14 +117,14 @@ def _split(source: Source) -> Iterator[tuple[int, bytes]]:
         # An envelope that reaches past the scanned bytes has its line end there.
         scanned, scanned_line = max(end - start, 0), scanned_line + lines + (start > end)
         if len(pending) > MAX_MESSAGE_BYTES:
-            raise InputError(f"{source.name}, line {line}: {TOO_LARGE}")
+            raise InputError(f"{file.name}, line {line}: {TOO_LARGE}")
         if not block:
             yield line, _unescaped(bytes(pending))
             return
 
 
 def _possible_envelopes(text: bytearray, start: int, end: int) -> tuple[int, Iterator[tuple[int, int]]]:
-    """Count the line ends in a stretch. Give the number and place of each that `From ` may follow."""
+    """Count the line ends in `text[start:end]`. Give the index and offset of each that `From ` may follow."""
     data = np.frombuffer(text, np.uint8)
     ends = start + np.flatnonzero(data[start:end] == ord("\n"))
     first, fifth = (data.take(ends + offset, mode="clip") for offset in (1, 5))

@@ -1,4 +1,4 @@
-"""What a user can say about files, where looking at them is not enough."""
+"""The user's options for reading files."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 from stream_nb.inputs.messages import AttributeNames
 
 Format = Literal["jsonl", "csv", "tsv", "lines", "log", "eml", "mbox", "index", "whole"]
-# Whether a message with no label is a bad row, is passed on, or labels are not read at all.
-Labels = Literal["required", "required_or_retracted", "optional", "ignored"]
+# "required": a message with no label is a bad row. "required_or_retracted": unless it takes a label back.
+# "optional": it is passed on. "ignored": labels are not read at all.
+LabelPolicy = Literal["required", "required_or_retracted", "optional", "ignored"]
 
 
 class ReadOptions(NamedTuple):
@@ -20,7 +21,7 @@ class ReadOptions(NamedTuple):
     header: bool | None = None
     encoding: str | None = None
     skip_bad_rows: bool = False
-    # The model's. A row that has any becomes a mapping, and needs no text.
+    # The model's attributes. A row that has any of them becomes a mapping, and needs no text.
     attributes: AttributeNames = AttributeNames()
-    # Whether a table's `timestamp` column is wanted. Only a model that ages need understand its form.
+    # Whether to read a table's `timestamp` column. Only a model with a `half_life` needs it.
     timed: bool = False

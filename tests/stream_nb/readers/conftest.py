@@ -1,6 +1,6 @@
 import pytest
 
-from stream_nb.readers.batch import Batch
+from stream_nb.readers.file_batch import FileBatch
 from stream_nb.readers.files import read_batches
 from stream_nb.readers.options import ReadOptions
 
@@ -21,7 +21,9 @@ def read():
     """Read paths into one batch."""
 
     def read(*paths, labels="required", kind=None, **options):
-        first, *rest = [*read_batches(paths, ReadOptions(**options), labels=labels, kind=kind)] or [Batch()]
+        first, *rest = [*read_batches(paths, ReadOptions(**options), labels=labels, kind=kind)] or [
+            FileBatch()
+        ]
         for batch in rest:
             first.extend(batch)
         return first

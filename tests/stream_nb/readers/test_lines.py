@@ -1,7 +1,7 @@
 import pytest
 
 from stream_nb.errors import InputError
-from stream_nb.readers import source
+from stream_nb.readers import open_file
 from stream_nb.readers.lines import MAX_EVENT_LINES
 
 PYTHON = """\
@@ -40,7 +40,7 @@ EVENTS = [
 
 @pytest.mark.parametrize("block", [1, 7, 50, 200, 10_000])
 def test_a_stack_trace_joins_the_line_before_it_wherever_blocks_end(read, write, monkeypatch, block):
-    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(open_file, "_BLOCK_CHARACTERS", block)
     batch = read(write("app.log.1", "\n" + "\r\n".join(EVENTS) + "\n\n"), labels="ignored")
     assert (batch.kind, batch.texts) == ("log", EVENTS)
     assert batch.lines == [2, 3, 15, 16, 22, 23, 24, 25, 26, 27]
@@ -102,7 +102,7 @@ def test_lines_need_a_label_to_be_learned(read, write):
 
 
 def test_a_line_past_the_limit_is_refused(read, write, monkeypatch):
-    monkeypatch.setattr(source, "MAX_MESSAGE_BYTES", 1000)
+    monkeypatch.setattr(open_file, "MAX_MESSAGE_BYTES", 1000)
     with pytest.raises(InputError, match="line 2: the message is larger"):
         read(write("a.log", "short\n" + "x" * 300_000), labels="ignored")
 

@@ -1,4 +1,4 @@
-"""Lines of CSV or TSV as records of cells, and which separator and quoting a file uses."""
+"""Find a table's separator and quoting, and parse its lines into rows of cells."""
 
 import csv
 import re
@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from stream_nb.readers.source import MAX_MESSAGE_BYTES
+from stream_nb.readers.open_file import MAX_MESSAGE_BYTES
 
-# The number of a record's first line, and its cells.
-Record = tuple[int, list[str]]
+# The number of a row's first line, and its cells.
+NumberedRow = tuple[int, list[str]]
 
-_SAMPLE_RECORDS = 500
+_SAMPLE_ROWS = 500
 _CUT_SHORT = "unexpected end of data"
-_DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
+# Excel's first line `sep=;`.
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 
 
 class Dialect(NamedTuple):
@@ -24,10 +25,10 @@ class Dialect(NamedTuple):
     spaced: bool
 
 
-def read_records(
+def parse_rows(
     lines: Iterable[tuple[int, str]], dialect: Dialect, reject: Callable[[int, str], None] | None
-) -> Iterator[Record]:
-    """Yield all records that are not blank. After broken quotes it goes on at the record's second line.
+) -> Iterator[NumberedRow]:
+    """Yield all rows that are not blank. After broken quotes it goes on at the row's second line.
 
     With no `reject` the lines are a sample, which may end inside a quoted cell.
     """
@@ -54,7 +55,7 @@ def read_records(
             ):
                 number, first = taken[0]
                 taken.clear()
-                if "".join(cells).strip() and not (number == 1 and _DECLARED.match(first)):
+                if "".join(cells).strip() and not (number == 1 and _SEPARATOR_LINE.match(first)):
                     yield number, cells
             return
         except csv.Error as error:
@@ -69,16 +70,16 @@ def read_records(
                 reject(number, f"the quotes do not pair up ({error})")
 
 
-def sample_records(lines: Sequence[str], dialect: Dialect) -> list[Record]:
-    return list(islice(read_records(enumerate(lines, 1), dialect, None), _SAMPLE_RECORDS))
+def sample_rows(lines: Sequence[str], dialect: Dialect) -> list[NumberedRow]:
+    return list(islice(parse_rows(enumerate(lines, 1), dialect, None), _SAMPLE_ROWS))
 
 
 def find_dialect(lines: Sequence[str], separators: str) -> Dialect:
     """Choose the separator that splits the lines most evenly. The earlier in `separators` wins a tie."""
-    if lines and (declared := _DECLARED.match(lines[0])):
+    if lines and (declared := _SEPARATOR_LINE.match(lines[0])):
         separators = declared[1]
     dialects = [_dialect(lines, separator) for separator in separators]
-    return max(dialects, key=lambda dialect: _evenness(sample_records(lines, dialect)))
+    return max(dialects, key=lambda dialect: _evenness(sample_rows(lines, dialect)))
 
 
 def _dialect(lines: Sequence[str], separator: str) -> Dialect:
@@ -87,10 +88,11 @@ def _dialect(lines: Sequence[str], separator: str) -> Dialect:
     return Dialect(separator, separator != "\t" or _quotes_pair_up(lines), spaced)
 
 
-def _evenness(records: list[Record]) -> tuple[float, int]:
-    widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
-    # A wrong separator also misses the quotes, and so makes a record of each line of a long text.
-    return (max(widths.values()) / len(records), -len(records)) if widths else (0, 0)
+def _evenness(rows: list[NumberedRow]) -> tuple[float, int]:
+    """The share of rows that have the commonest width, then a tie-break."""
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    # A wrong separator also misses the quotes, and so makes a row of each line of a long text.
+    return (max(widths.values()) / len(rows), -len(rows)) if widths else (0, 0)
 
 
 def _quotes_pair_up(lines: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""One open file or pipe: unzipped, decoded, and with its start at hand for telling what it is."""
+"""An open file or pipe, unzipped and decoded."""
 
 import gzip
 import io
@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from stream_nb.errors import InputError
 from stream_nb.readers.encodings import guess_encoding, is_binary
-from stream_nb.readers.options import Labels, ReadOptions
+from stream_nb.readers.options import LabelPolicy, ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -23,24 +23,27 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _BLOCK_CHARACTERS = 1 << 18
 
 
-class Source:
-    """`label` is for messages that bring none of their own. The stream can be read once."""
+class OpenFile:
+    """`head` and `sample` hold the file's start, for finding its format. They do not use up `stream`.
+
+    `stream` can be read once. `label` is for the messages that have no label of their own.
+    """
 
     def __init__(
-        self, name: str, stream: BinaryIO, options: ReadOptions, labels: Labels, label: str | None
+        self, name: str, stream: BinaryIO, options: ReadOptions, label_policy: LabelPolicy, label: str | None
     ) -> None:
-        self.name, self.options, self.labels, self.label = name, options, labels, label
+        self.name, self.options, self.label_policy, self.label = name, options, label_policy, label
         self.head, self.stream = _peek(stream)
         if self.head.startswith(b"\x1f\x8b"):
             self.head, self.stream = _peek(gzip.GzipFile(fileobj=self.stream))
 
     @property
     def reads_labels(self) -> bool:
-        return self.labels != "ignored" and self.options.label is None
+        return self.label_policy != "ignored" and self.options.label is None
 
     @property
     def needs_labels(self) -> bool:
-        return self.labels.startswith("required") and self.label is None
+        return self.label_policy.startswith("required") and self.label is None
 
     def reject(self, line: int, reason: object) -> None:
         """Raise `InputError` for a bad row, or report it if the user chose to go on."""
@@ -59,7 +62,7 @@ class Source:
 
     @cached_property
     def _first_lines(self) -> list[str]:
-        text = _unmarked(self._decode(io.BytesIO(self.head), "replace").read())
+        text = _without_boms(self._decode(io.BytesIO(self.head), "replace").read())
         return io.StringIO(text, newline="\n").readlines()
 
     @cached_property
@@ -87,7 +90,7 @@ class Source:
             rest = text.readline(MAX_MESSAGE_BYTES)
             if len(rest) == MAX_MESSAGE_BYTES:
                 raise InputError(f"{self.name}, line {number + block.count(chr(10))}: {TOO_LARGE}")
-            block = _unmarked(block + rest)
+            block = _without_boms(block + rest)
             if not block.isascii() and (stray := _UNDECODED.search(block)):
                 line = number + block.count("\n", 0, stray.start())
                 problem = f"{self.name}, line {line}: not valid {self.encoding}; --encoding names another"
@@ -111,7 +114,7 @@ class Source:
             raise InputError(f"unknown encoding {self.encoding!r}: try utf-8, utf-16 or cp1252") from None
 
 
-def _unmarked(lines: str) -> str:
+def _without_boms(lines: str) -> str:
     """Files joined with `cat` keep their byte-order marks."""
     return lines.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
@@ -120,10 +123,10 @@ def _peek(stream: BinaryIO | gzip.GzipFile) -> tuple[bytes, BinaryIO]:
     head = stream.read(HEAD_BYTES)
     if len(head) < HEAD_BYTES:
         return head, io.BytesIO(head)
-    return head, io.BufferedReader(_Rejoined(head, stream))
+    return head, io.BufferedReader(_HeadThenRest(head, stream))
 
 
-class _Rejoined(io.RawIOBase):
+class _HeadThenRest(io.RawIOBase):
     """A pipe cannot seek back, so its head is put in front of it again."""
 
     def __init__(self, head: bytes, rest: BinaryIO | gzip.GzipFile) -> None:

@@ -19,16 +19,17 @@ LABEL_NAMES = (
     "type",
 )
 ID_NAMES = ("id",)
-# These name other things about as often.
-VAGUE_NAMES = ("description", "log", "line", "email", "mail", "tag", "type")
+# These often name something else: an "email" column may hold addresses.
+AMBIGUOUS_NAMES = ("description", "log", "line", "email", "mail", "tag", "type")
 SUBJECT_NAMES = ("subject", "title")
 
 
 def fold_name(name: str) -> str:
+    """Make `Is Spam` and `is_spam` compare equal."""
     return "_".join(name.casefold().split())
 
 
 def find_name(names: Sequence[str], wanted: Iterable[str]) -> int | None:
-    """Return where the first of `wanted` stands among `names`, whatever their case and spaces."""
+    """Return the index in `names` of the first of `wanted` that is there, ignoring case and spaces."""
     folded = [fold_name(name) for name in names]
     return next((folded.index(name) for name in map(fold_name, wanted) if name in folded), None)

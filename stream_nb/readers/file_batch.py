@@ -1,4 +1,4 @@
-"""Messages as the readers hand them over: in columns, so that a batch goes to the model as it is."""
+"""Messages read from files, with a list for each field, so that the model takes them without copying."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,13 +10,13 @@ BATCH_BYTES = 2 << 20
 
 
 @dataclass(slots=True)
-class Batch:
-    """The lists are of one length. Mail is bytes, text is str, a row with attributes a mapping."""
+class FileBatch:
+    """Each list has one item per message. Mail is bytes, text is str, and with attributes it is a dict."""
 
     # What the first message's file looks like: the kind for a new model, unless the user names one.
     kind: Kind = "text"
     texts: list[Message] = field(default_factory=list)
-    # Folded.
+    # As `fold_label` returns them.
     labels: list[str | None] = field(default_factory=list)
     ids: list[str | None] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
@@ -31,9 +31,10 @@ class Batch:
         return len(self.texts)
 
     def place(self, index: int) -> str:
+        """The file and line of a message, for an error."""
         return f"{self.files[index]}, line {self.lines[index]}"
 
-    def extend(self, other: "Batch") -> None:
+    def extend(self, other: "FileBatch") -> None:
         self.texts += other.texts
         self.labels += other.labels
         self.ids += other.ids
