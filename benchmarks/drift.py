@@ -7,7 +7,7 @@ from dataclasses import replace
 from benchmarks.corpora import Corpus, load
 from benchmarks.tables import print_table
 from consumers.monitoring.counters import Counters
-from consumers.monitoring.drift import AccuracyWatch
+from consumers.monitoring.drift import AccuracyAlarm
 from stream_nb import StreamNB
 
 # In messages, which arrive a second apart.
@@ -33,15 +33,15 @@ def _streams(quick: bool) -> Iterator[tuple[str, Corpus]]:
 def _follow(corpus: Corpus, half_life: int | None) -> tuple[int, list[int]]:
     """Predict each message and then learn it. Return the errors, and the messages that raised the alarm."""
     model, counters = StreamNB(half_life=half_life), Counters()
-    watch, errors, alarms = AccuracyWatch(counters), 0, []
+    alarm, errors, alarms = AccuracyAlarm(counters), 0, []
     for number, (text, label) in enumerate(zip(corpus.texts, corpus.labels, strict=True)):
-        predicted, was_dropped = model.predict_one(text), counters.recent.dropped
+        predicted, was_dropped = model.predict_one(text), counters.drift.dropped
         model.partial_fit([text], [label], timestamps=[_START + number])
         errors += predicted != label
         if half_life is None and predicted is not None:
-            watch.add(text, label, predicted)
-            watch.publish()
-            if counters.recent.dropped and not was_dropped:
+            alarm.add(text, label, predicted)
+            alarm.publish()
+            if counters.drift.dropped and not was_dropped:
                 alarms.append(number)
     return errors, alarms
 

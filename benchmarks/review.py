@@ -9,7 +9,7 @@ from benchmarks import ours
 from benchmarks.corpora import Corpus, load
 from benchmarks.tables import print_table
 from consumers.events.decoding import InputEvent
-from consumers.web.review import ReviewQueue
+from consumers.review.queue import ReviewQueue
 from stream_nb.model import StreamNB
 
 _HELD_OUT = 0.3

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError, create_model
 from pydantic_settings import BaseSettings
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from stream_nb.errors import SettingsError
 from stream_nb.settings import Settings
 
@@ -23,22 +23,22 @@ _FOREIGN_PREFIXES = ("TEST_", "PORT_", "SERVICE_", "KAFKA__")
 
 _MODEL_NAMES = Settings.__struct_fields__
 NAMES = [
-    *(field.alias or name for name, field in ServiceSettings.model_fields.items() if name != "classifier"),
+    *(field.alias or name for name, field in WorkerSettings.model_fields.items() if name != "classifier"),
     *_MODEL_NAMES,
 ]
 _COLLECTIONS = ("input", "routes", "allowed_labels", "text_field", "carry")
 
 
-def load_settings(config: Path | None = None, **flags: Any) -> ServiceSettings:
+def load_settings(config: Path | None = None, **flags: Any) -> WorkerSettings:
     """Merge the file, the environment and `flags`, in which None means not given. Raises `SettingsError`."""
     given = _read_toml(config) if config else {}
     kafka = _read_kafka(given.pop("kafka", {}))
     given |= _read_environment()
-    aliases = {name: field.alias for name, field in ServiceSettings.model_fields.items()}
+    aliases = {name: field.alias for name, field in WorkerSettings.model_fields.items()}
     given |= {aliases.get(name) or name: value for name, value in flags.items() if value is not None}
     classifier = {name: given.pop(name) for name in _MODEL_NAMES if name in given}
     try:
-        return ServiceSettings.model_validate({"kafka": kafka, **given, "classifier": classifier})
+        return WorkerSettings.model_validate({"kafka": kafka, **given, "classifier": classifier})
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ")

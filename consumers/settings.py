@@ -1,4 +1,4 @@
-"""The service's settings and their limits. `consumers.configuration.load_settings` gathers them."""
+"""The worker's settings and their limits. `consumers.configuration.load_settings` gathers them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +30,7 @@ _Seconds = Annotated[float, Field(gt=0, le=1e6)]
 Format = Literal["json", "raw", "registry"]
 
 
-class ServiceSettings(
+class WorkerSettings(
     BaseModel, frozen=True, extra="forbid", validate_by_name=True, hide_input_in_errors=True
 ):
     """What one worker does. Built directly it reads no file or variable; `load_settings` does."""

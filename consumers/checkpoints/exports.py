@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from consumers.checkpoints.copying import Copier
 from consumers.monitoring.counters import Counters
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from stream_nb.errors import SettingsError
 from stream_nb.exports import check_export, export_counts
 from stream_nb.store.token_counts import TokenCounts
@@ -33,7 +33,7 @@ def check_target(path: str, in_use: Iterable[str | None]) -> None:
 class Exporter:
     """Exports at the start, every `export_seconds` and at the end, if the model has changed."""
 
-    def __init__(self, path: str, settings: ServiceSettings, counters: Counters) -> None:
+    def __init__(self, path: str, settings: WorkerSettings, counters: Counters) -> None:
         check_target(
             path, [settings.labels, *settings.inputs, *settings.output_names, settings.dead_letter_name]
         )

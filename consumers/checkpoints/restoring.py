@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from consumers.checkpoints.skipping import identity_of, reached
-from consumers.transports.files.marks import Mark, file_marks
+from consumers.transports.files.positions import FilePosition, file_positions
 from stream_nb.errors import InputError
 from stream_nb.state import Position, Progress, Skip
 
@@ -20,10 +20,10 @@ def parse_skip(text: str, positions: Mapping[str, Position]) -> Skip:
     stream, first, last = match[1], int(match[2]), int(match[3])
     path = Path(stream)
     # A rotated file keeps the name's stem.
-    if any(path.name.startswith(Path(key).stem) for key in file_marks(positions)) and path.is_file():
+    if any(path.name.startswith(Path(key).stem) for key in file_positions(positions)) and path.is_file():
         if last > (size := path.stat().st_size):
             raise InputError(f"--skip {text} runs past the end of the file, which has {size} bytes")
-        identity = identity_of(Mark(size, 0, "", "").seen_in(path).position())
+        identity = identity_of(FilePosition(size, 0, "", "").seen_in(path).stored())
         return Skip(str(path.absolute()), identity, first, min(last, size - 1))
     if stream not in positions:
         known = ", ".join(positions) or "none"

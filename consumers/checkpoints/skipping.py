@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from consumers.transports.files.marks import file_marks
+from consumers.transports.files.positions import file_positions
 from consumers.transports.interface import Record, TopicSource
-from consumers.transports.kafka.labels import position_name
+from consumers.transports.kafka.labels import partition_name
 from stream_nb.state import Position, Skip
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ FILE = "first line:"
 
 def identity_of(position: Position) -> str:
     """What lasts of a position's identity: a topic's id, or a file's first line wherever it is moved."""
-    mark = file_marks({"": position}).get("")
+    mark = file_positions({"": position}).get("")
     return FILE + mark.first_line if mark else position.identity
 
 
@@ -52,5 +52,5 @@ def _covers(skip: Skip, record: Record) -> bool:
     if not skip.first <= source.offset <= skip.last:
         return False
     if isinstance(source, TopicSource):
-        return position_name((source.topic, source.partition)) == skip.stream
+        return partition_name((source.topic, source.partition)) == skip.stream
     return skip.identity.startswith(FILE)

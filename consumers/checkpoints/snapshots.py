@@ -8,9 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from consumers.checkpoints.copying import Copier
+from consumers.monitoring.alarm_state import AlarmState
 from consumers.monitoring.counters import Counters
-from consumers.monitoring.watch_notes import WatchNotes
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from stream_nb.errors import StreamNBError
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.state import ModelState, Progress
@@ -35,12 +35,12 @@ class SnapshotWriter:
         self,
         folder: SnapshotFolder,
         saved: Progress,
-        notes: Callable[[], WatchNotes],
-        settings: ServiceSettings,
+        alarms: Callable[[], AlarmState],
+        settings: WorkerSettings,
         counters: Counters,
     ) -> None:
         self._folder, self._settings, self._counters = folder, settings, counters
-        self.saved, self._notes = saved, notes
+        self.saved, self._alarms = saved, alarms
         self.copier = Copier("snapshot-writer")
         self._started_at, self._labels = time.monotonic(), 0
         self._failing = False
@@ -57,20 +57,20 @@ class SnapshotWriter:
             due = waited >= settings.snapshot_seconds or learned >= settings.snapshot_labels
         if due and self._unsaved(model):
             self._started_at, self._labels = time.monotonic(), self._counters.labels
-            self.copier.start(model.state, partial(self._write, self._notes()))
+            self.copier.start(model.state, partial(self._write, self._alarms()))
 
     def close(self, model: "StreamNB | None") -> None:
         """Finish any write, then save what is new in `model`. Raises `SnapshotError` if that fails."""
         self.copier.close()
         self._collect()
         if model is not None and self._unsaved(model):
-            self._write(self._notes(), model.state())
+            self._write(self._alarms(), model.state())
 
     def _unsaved(self, model: "StreamNB") -> bool:
         return _rank(model.progress) > _rank(self.saved)
 
-    def _write(self, notes: WatchNotes, state: ModelState) -> None:
-        written = self._folder.write(notes.added_to(state))
+    def _write(self, alarms: AlarmState, state: ModelState) -> None:
+        written = self._folder.write(alarms.added_to(state))
         self.saved = max(self.saved, state.header.progress, key=_rank)
         self._failing = False
         self._counters.snapshots += 1
@@ -87,7 +87,7 @@ class SnapshotWriter:
 class SnapshotWatcher:
     """Loads what outranks the running model: a new generation or, when only scoring, any later snapshot."""
 
-    def __init__(self, folder: SnapshotFolder, settings: ServiceSettings) -> None:
+    def __init__(self, folder: SnapshotFolder, settings: WorkerSettings) -> None:
         self._folder, self._settings = folder, settings
         self._thread = ThreadPoolExecutor(1, "snapshot-watcher")
         self._looking: Future[StreamNB | None] | None = None

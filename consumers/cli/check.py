@@ -13,7 +13,7 @@ from stream_nb.errors import SettingsError, StreamNBError
 def check(**options: Any) -> None:
     """Say what would keep `run`, with the same options, from working on Kafka. Changes nothing."""
     from consumers.configuration import load_settings
-    from consumers.transports.kafka.diagnosis import diagnose
+    from consumers.diagnosis import diagnose
 
     given = {name: value for name, value in options.items() if value not in (None, False, [])}
     settings = load_settings(**given)

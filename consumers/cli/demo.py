@@ -28,12 +28,12 @@ class _Streams:
     """The files of one service, which is started for each step and resumes from its snapshot."""
 
     def __init__(self, folder: Path) -> None:
-        from consumers.settings import ServiceSettings
+        from consumers.settings import WorkerSettings
 
         self._labels, self._input = str(folder / "labels.jsonl"), str(folder / "input.jsonl")
         self._output = folder / "predictions.jsonl"
         self.model = str(folder / "model")
-        self._settings = ServiceSettings(
+        self._settings = WorkerSettings(
             labels=self._labels,
             input=(self._input,),
             output=str(self._output),
@@ -48,11 +48,11 @@ class _Streams:
         from consumers.events.decoding import encode_event
         from consumers.transports.interface import Outgoing
         from consumers.transports.selection import publish
-        from consumers.worker.service import run_service
+        from consumers.worker.worker import run_worker
 
         publish(self._settings, self._labels, (Outgoing(encode_event(e.text, e.id, e.label)) for e in labels))
         publish(self._settings, self._input, (Outgoing(encode_event(e.text, e.id)) for e in messages))
-        if run_service(self._settings).stop.is_set():
+        if run_worker(self._settings).stop.is_set():
             raise KeyboardInterrupt
         return [
             msgspec.json.decode(line) for line in self._output.read_bytes().splitlines()[-len(messages) :]

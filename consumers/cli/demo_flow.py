@@ -1,4 +1,4 @@
-"""`stream-nb demo --http`: the real service, with the demo's messages flowing through it."""
+"""`stream-nb demo --http`: the real worker, with the demo's messages flowing through it."""
 
 import itertools
 import math
@@ -10,11 +10,11 @@ from pathlib import Path
 
 from consumers.events.decoding import encode_event
 from consumers.monitoring.logs import start_logging
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing
 from consumers.transports.selection import publish
 from consumers.web import serving
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 from stream_nb.settings import Message
 
 _Examples = Sequence[tuple[Message, str | None]]
@@ -31,7 +31,7 @@ def serve_flowing(examples: _Examples, folder: Path, http: str) -> None:
     labels, inbox = folder / "labels.jsonl", folder / "input.jsonl"
     labels.touch()
     inbox.touch()
-    settings = ServiceSettings(
+    settings = WorkerSettings(
         labels=str(labels),
         input=(str(inbox),),
         output=os.devnull,
@@ -43,22 +43,22 @@ def serve_flowing(examples: _Examples, folder: Path, http: str) -> None:
     print("Open the link below. Ctrl-C stops the demo.", flush=True)
     start_logging()
     with serving(settings) as served, ThreadPoolExecutor(1, "demo-stream") as thread:
-        stop = served.service.stop
-        feeding = thread.submit(_feed, examples, served.service)
+        stop = served.worker.stop
+        feeding = thread.submit(_feed, examples, served.worker)
         feeding.add_done_callback(lambda _: stop.set())
         try:
-            served.service.run()
+            served.worker.run()
         finally:
             stop.set()
         feeding.result()
 
 
-def _feed(examples: _Examples, service: Service) -> None:
+def _feed(examples: _Examples, worker: Worker) -> None:
     """Each second: one new label, and input whose rate and share of spam rise and fall."""
     chance, numbers, bad = random.Random(0), itertools.count(1), itertools.cycle(_BAD_RECORDS)
-    settings, ticks = service.settings, itertools.count()
-    while not service.stop.wait(1 / _TICKS_A_SECOND):
-        if not service.ready:
+    settings, ticks = worker.settings, itertools.count()
+    while not worker.stop.wait(1 / _TICKS_A_SECOND):
+        if not worker.ready:
             continue
         seconds = next(ticks) / _TICKS_A_SECOND
         spam = 0.35 + 0.2 * math.sin(seconds / 13)

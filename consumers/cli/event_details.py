@@ -8,7 +8,7 @@ import msgspec
 
 from consumers.events.dead_letters import Rejection
 from consumers.events.decoding import LabelDecoder, LabelEvent
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import FileSource, Record
 from stream_nb.errors import InputError
 from stream_nb.readers.file_batch import FileBatch
@@ -46,7 +46,7 @@ def _decode(details: list[dict[str, Any]]) -> tuple[list[LabelEvent], list[Rejec
         Record(msgspec.json.encode(fields | {"text": "", "label": "-"}), FileSource("", index))
         for index, fields in enumerate(details)
     ]
-    events, _, rejections = LabelDecoder(ServiceSettings()).decode(records)
+    events, _, rejections = LabelDecoder(WorkerSettings()).decode(records)
     return events, rejections
 
 

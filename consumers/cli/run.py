@@ -78,12 +78,12 @@ def run(
 
     from consumers.configuration import load_settings
     from consumers.monitoring.logs import start_logging
-    from consumers.worker.service import run_service
+    from consumers.worker.worker import run_worker
 
     settings = load_settings(**flags)
     start_logging(status_line=not ("-" in settings.output_names and sys.stdout.isatty()))
     if settings.http:
         with serving(settings) as served:
-            served.service.run()
+            served.worker.run()
     else:
-        run_service(settings)
+        run_worker(settings)

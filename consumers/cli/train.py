@@ -17,7 +17,7 @@ from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, check_settings
 
 if TYPE_CHECKING:
-    from consumers.settings import ServiceSettings
+    from consumers.settings import WorkerSettings
     from stream_nb import StreamNB
     from stream_nb.readers.file_batch import FileBatch
     from stream_nb.state import Header
@@ -76,7 +76,7 @@ def train(
 
 
 def _learn(
-    classifier: "StreamNB", settings: "ServiceSettings", own: dict[Any, Any], batch: "FileBatch"
+    classifier: "StreamNB", settings: "WorkerSettings", own: dict[Any, Any], batch: "FileBatch"
 ) -> None:
     from consumers.cli.event_details import event_details
 

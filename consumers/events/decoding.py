@@ -7,7 +7,7 @@ import msgspec
 
 from consumers.events.dead_letters import BadRecordError, Rejection, text_or_base64
 from consumers.events.fields import as_text, is_top_level, missing, pick, pick_attributes, pick_text, plain
-from consumers.settings import Format, ServiceSettings
+from consumers.settings import Format, WorkerSettings
 from consumers.transports.interface import OversizedRecord, Record
 from stream_nb.errors import InputError
 from stream_nb.inputs.labels import fold_label
@@ -54,7 +54,7 @@ class _Decoder(Generic[Event]):
         kind: type[Event],
         paths: dict[str, str],
         form: Format,
-        settings: ServiceSettings,
+        settings: WorkerSettings,
         under: str = "",
     ) -> None:
         self._kind: type[Event] = kind
@@ -150,7 +150,7 @@ class _Decoder(Generic[Event]):
 class InputDecoder(_Decoder[InputEvent]):
     """An event's `fields` is there only if the settings carry any."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         super().__init__(InputEvent, {"id": settings.id_field}, settings.input_format, settings)
         if settings.carry:
             self._direct = None
@@ -162,7 +162,7 @@ class InputDecoder(_Decoder[InputEvent]):
 class LabelDecoder(_Decoder[LabelEvent]):
     """`under` goes before each attribute's name to make its path."""
 
-    def __init__(self, settings: ServiceSettings, under: str = "") -> None:
+    def __init__(self, settings: WorkerSettings, under: str = "") -> None:
         paths = {
             "id": settings.id_field,
             "label": settings.label_field,

@@ -10,7 +10,7 @@ import msgspec
 
 from consumers.events.dead_letters import Rejection
 from consumers.events.decoding import LabelDecoder, LabelEvent, encode_event
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import FileSource, Outgoing, Record
 from stream_nb.inputs.messages import attributes_of
 
@@ -42,10 +42,10 @@ def _is_posted(record: Record) -> bool:
 class PostedLabelDecoder(LabelDecoder):
     """Reads a label stream as it is configured, and also the labels that were posted to it."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         super().__init__(settings)
         plain = settings.model_copy(
-            update={name: ServiceSettings.model_fields[name].default for name in _FORM}
+            update={name: WorkerSettings.model_fields[name].default for name in _FORM}
         )
         self._posted = (
             None if plain == settings and not settings.attributes.all else LabelDecoder(plain, "attributes.")

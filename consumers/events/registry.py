@@ -36,7 +36,7 @@ class _Schema(msgspec.Struct, rename="camel"):
 
 
 class Registry:
-    """Fetches each schema once. A silent registry stops the service: the record may be sound."""
+    """Fetches each schema once. A silent registry stops the worker: the record may be sound."""
 
     def __init__(self, url: str, timeout: float) -> None:
         parts = urlsplit(url)

@@ -9,7 +9,7 @@ from stream_nb.settings import Label
 
 
 @dataclass(frozen=True)
-class Recent:
+class DriftStatus:
     """Accuracy on the labelled messages: the latest new ones, each predicted just before it was learned."""
 
     messages: int = 0
@@ -21,7 +21,7 @@ class Recent:
     labels_stopped: bool = False
 
 
-class DeadLetter(NamedTuple):
+class DeadLetterSummary(NamedTuple):
     """Why and when a record was set aside. It holds nothing of the record itself."""
 
     time: float
@@ -41,7 +41,7 @@ class Counters:
     # By ("labels" or "input", cause).
     dead_letters: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Newest first.
-    recent_dead_letters: tuple[DeadLetter, ...] = ()
+    recent_dead_letters: tuple[DeadLetterSummary, ...] = ()
     snapshots: int = 0
     snapshot_failures: int = 0
     export_failures: int = 0
@@ -52,6 +52,6 @@ class Counters:
     looped_at: float | None = None
     labelled_at: float | None = None
     snapshot_at: float | None = None
-    recent: Recent = field(default_factory=Recent)
+    drift: DriftStatus = field(default_factory=DriftStatus)
     # If set, the scorer calls it with each batch, on the loop's thread.
     scored: Callable[..., None] | None = None

@@ -28,8 +28,8 @@ _BURST, _RATE = 500, 200
 Outcomes = dict[int, tuple[Label, Label]]
 
 
-class AccuracyWatch:
-    """Keeps the last `WINDOW` outcomes, and publishes them in `counters.recent`."""
+class AccuracyAlarm:
+    """Keeps the last `WINDOW` outcomes, and publishes them in `counters.drift`."""
 
     def __init__(self, counters: Counters, clock: Callable[[], float] = time.monotonic) -> None:
         self._counters, self._clock = counters, clock
@@ -55,7 +55,7 @@ class AccuracyWatch:
             if len(self._outcomes) > WINDOW:
                 del self._outcomes[next(iter(self._outcomes))]
 
-    def notes(self) -> Outcomes:
+    def state(self) -> Outcomes:
         return self._outcomes.copy()
 
     def resume(self, outcomes: Outcomes) -> None:
@@ -66,8 +66,8 @@ class AccuracyWatch:
 
     def publish(self) -> None:
         size = len(self._right)
-        self._counters.recent = replace(
-            self._counters.recent,
+        self._counters.drift = replace(
+            self._counters.drift,
             messages=size,
             accuracy=sum(self._right) / size if size else None,
             confusion=Counter(self._outcomes.values()),
@@ -80,7 +80,7 @@ class AccuracyWatch:
         right_earlier, pooled = sum(islice(self._right, earlier)), right / len(self._right)
         before, now = right_earlier / earlier, (right - right_earlier) / _LATEST
         sigma = math.sqrt(pooled * (1 - pooled) * (1 / earlier + 1 / _LATEST))
-        was = self._counters.recent.dropped
+        was = self._counters.drift.dropped
         dropped = before - now > (_CLEAR_SIGMAS * sigma if was else max(_ALARM_SIGMAS * sigma, _LEAST_DROP))
         if dropped and not was:
             log.warning(

@@ -1,4 +1,4 @@
-"""The service's log: a status line on a terminal, JSON Lines otherwise. It never holds a message's text."""
+"""The worker's log: a status line on a terminal, JSON Lines otherwise. It never holds a message's text."""
 
 import json
 import logging
@@ -41,16 +41,16 @@ class StatusReport:
         if lasting := news or now - self._logged_at >= _JSON_STATUS_SECONDS:
             self._logged_at, self._waiting_for = now, waiting_for
         state = f"not ready: {waiting_for}" if waiting_for else f"running, {rate:,}/s"
-        recent = self._counters.recent
-        if recent.accuracy is not None:
-            state += f"; accuracy on the labelled messages {recent.accuracy:.1%}"
-        state += " (dropped)" * recent.dropped + "; labels have stopped" * recent.labels_stopped
+        drift = self._counters.drift
+        if drift.accuracy is not None:
+            state += f"; accuracy on the labelled messages {drift.accuracy:.1%}"
+        state += " (dropped)" * drift.dropped + "; labels have stopped" * drift.labels_stopped
         figures = self._figures() | {
             "per_second": rate,
             "waiting_for": waiting_for,
-            "accuracy_on_labelled": recent.accuracy,
-            "accuracy_dropped": recent.dropped,
-            "labels_stopped": recent.labels_stopped,
+            "accuracy_on_labelled": drift.accuracy,
+            "accuracy_dropped": drift.dropped,
+            "labels_stopped": drift.labels_stopped,
         }
         level = logging.INFO if lasting else logging.DEBUG
         log.log(level, "%s; %s", self._summary(), state, extra={"figures": figures, "passing": not news})
@@ -115,7 +115,7 @@ def _write(text: str) -> None:
         sys.stderr.write(text)
         sys.stderr.flush()
     except OSError:
-        # A full disk or a closed terminal takes the log, and must not take the service too.
+        # A full disk or a closed terminal takes the log, and must not take the worker too.
         pass
 
 

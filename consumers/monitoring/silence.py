@@ -15,54 +15,54 @@ _HOUR, _DAY = 3600, 86_400
 _PAUSES, _FIRST_LIMIT, _REMEMBERED_DAYS = 5, 4 * _DAY, 30
 
 
-class Heard(NamedTuple):
-    """What a `SilenceWatch` knows."""
+class SilenceState(NamedTuple):
+    """What a `SilenceAlarm` knows."""
 
     started_at: float
-    heard_at: float
+    last_label_at: float
     pauses: dict[int, float]
 
 
-class SilenceWatch:
-    """Sets `counters.recent.labels_stopped` after `limit` seconds or, with None, an unusually long pause."""
+class SilenceAlarm:
+    """Sets `counters.drift.labels_stopped` after `limit` seconds or, with None, an unusually long pause."""
 
     def __init__(
         self, counters: Counters, limit: float | None, clock: Callable[[], float] = time.time
     ) -> None:
         self._counters, self._limit, self._clock = counters, limit, clock
-        self._started_at = self._heard_at = clock()
+        self._started_at = self._last_label_at = clock()
         # The longest pause that ended on each recent day with labels.
         self._pauses: dict[int, float] = {}
         self._resumed = False
 
-    def notes(self) -> Heard:
-        return Heard(self._started_at, self._heard_at, self._pauses.copy())
+    def state(self) -> SilenceState:
+        return SilenceState(self._started_at, self._last_label_at, self._pauses.copy())
 
-    def resume(self, heard: Heard) -> None:
-        self._started_at, self._heard_at, self._pauses = heard
+    def resume(self, heard: SilenceState) -> None:
+        self._started_at, self._last_label_at, self._pauses = heard
         self._resumed = True
 
-    def heard(self) -> None:
+    def label_arrived(self) -> None:
         now = self._clock()
-        day, pause = int(now // _DAY), now - self._heard_at
+        day, pause = int(now // _DAY), now - self._last_label_at
         if self._resumed:
             # The first pause after a restart may be the worker's own: it counts as time not watched.
             self._started_at, pause, self._resumed = self._started_at + pause, 0, False
         self._pauses[day] = max(self._pauses.get(day, 0), pause)
         if len(self._pauses) > _REMEMBERED_DAYS:
             del self._pauses[min(self._pauses)]
-        self._heard_at = now
-        if self._counters.recent.labels_stopped:
-            self._counters.recent = replace(self._counters.recent, labels_stopped=False)
+        self._last_label_at = now
+        if self._counters.drift.labels_stopped:
+            self._counters.drift = replace(self._counters.drift, labels_stopped=False)
             log.info("labels are arriving again")
 
     def check(self) -> None:
-        silence = self._clock() - self._heard_at
-        if not self._counters.recent.labels_stopped and silence > (self._limit or self._usual_limit()):
-            self._counters.recent = replace(self._counters.recent, labels_stopped=True)
+        silence = self._clock() - self._last_label_at
+        if not self._counters.drift.labels_stopped and silence > (self._limit or self._usual_limit()):
+            self._counters.drift = replace(self._counters.drift, labels_stopped=True)
             log.warning("labels have stopped arriving: there has been none for %.0f seconds", silence)
 
     def _usual_limit(self) -> float:
-        if self._heard_at - self._started_at < _DAY:
+        if self._last_label_at - self._started_at < _DAY:
             return _FIRST_LIMIT
         return max(_PAUSES * max(self._pauses.values()), _HOUR)

@@ -1,10 +1,10 @@
-"""The one interface between the service and wherever its records live.
+"""The one interface between the worker and wherever its records live.
 
 A transport is a package beside this file (`kafka`, `files`) that exposes three functions:
 
-    open_transport(settings: ServiceSettings) -> AbstractContextManager[Transport]
-    publish(settings: ServiceSettings, name: str, events: Iterable[Outgoing]) -> int
-    fetch(settings: ServiceSettings, source: Source) -> Record
+    open_transport(settings: WorkerSettings) -> AbstractContextManager[Transport]
+    publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int
+    fetch(settings: WorkerSettings, source: Source) -> Record
 
 `open_transport` checks what it can at once (names exist, outputs can be written) and releases everything
 on exit, committing nothing. `publish` appends events to the topic or file `name`, creating it if need be,
@@ -12,8 +12,8 @@ and returns their number once all are durable. `fetch` reads one input record ba
 moves no position. Callers use the functions of the same names in `selection`, which choose the
 transport from the settings.
 
-Every method is called from the service's one loop thread. A failure that the transport cannot mend is a
-`TransportError`; the service then writes a snapshot and exits.
+Every method is called from the worker's one loop thread. A failure that the transport cannot mend is a
+`TransportError`; the worker then writes a snapshot and exits.
 """
 
 from collections.abc import Mapping, Sequence
@@ -80,7 +80,7 @@ class Outgoing(msgspec.Struct, gc=False):
     destination: str | None = None
 
 
-class LabelSource(Protocol):
+class LabelStream(Protocol):
     """The whole label stream. It stores no position of its own: positions live in the model's snapshot."""
 
     def seek(self, positions: Mapping[str, Position]) -> None:
@@ -113,7 +113,7 @@ class Ending(Protocol):
     def ended(self) -> bool: ...
 
 
-class InputSource(Protocol):
+class InputStream(Protocol):
     """This worker's share of all the inputs, together with the outputs and dead letters that answer it."""
 
     @property
@@ -140,11 +140,11 @@ class InputSource(Protocol):
         """Records (on files, bytes) of this worker's share not yet read, if known. Never blocks."""
 
     def ended(self) -> bool:
-        """Whether no more input can ever come, as after the end of a pipe. The service then stops."""
+        """Whether no more input can ever come, as after the end of a pipe. The worker then stops."""
 
 
 class Transport(NamedTuple):
     """`labels` is None when only scoring, and `input` is None when only learning."""
 
-    labels: LabelSource | None
-    input: InputSource | None
+    labels: LabelStream | None
+    input: InputStream | None

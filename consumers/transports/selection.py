@@ -5,19 +5,19 @@ from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Protocol, cast
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, Record, Source, TopicSource, Transport, TransportError
 
 
 class _Package(Protocol):
-    def open_transport(self, settings: ServiceSettings) -> AbstractContextManager[Transport]: ...
+    def open_transport(self, settings: WorkerSettings) -> AbstractContextManager[Transport]: ...
 
-    def publish(self, settings: ServiceSettings, name: str, events: Iterable[Outgoing]) -> int: ...
+    def publish(self, settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int: ...
 
-    def fetch(self, settings: ServiceSettings, source: Source) -> Record: ...
+    def fetch(self, settings: WorkerSettings, source: Source) -> Record: ...
 
 
-def _package(settings: ServiceSettings) -> _Package:
+def _package(settings: WorkerSettings) -> _Package:
     # Imported late, so that a run on files does not pay for loading the Kafka client.
     return cast(
         _Package,
@@ -25,17 +25,17 @@ def _package(settings: ServiceSettings) -> _Package:
     )
 
 
-def open_transport(settings: ServiceSettings) -> AbstractContextManager[Transport]:
+def open_transport(settings: WorkerSettings) -> AbstractContextManager[Transport]:
     """Open the labels, input and outputs that `settings` name. Raises `TransportError`."""
     return _package(settings).open_transport(settings)
 
 
-def publish(settings: ServiceSettings, name: str, events: Iterable[Outgoing]) -> int:
+def publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int:
     """Append `events` to the topic or file `name`, and return their number once all are durable."""
     return _package(settings).publish(settings, name, events)
 
 
-def fetch(settings: ServiceSettings, source: Source) -> Record:
+def fetch(settings: WorkerSettings, source: Source) -> Record:
     """Read back the record at `source`. Raises `TransportError` if it is gone or not from an input."""
     on_kafka = isinstance(source, TopicSource)
     name = source.topic if isinstance(source, TopicSource) else source.file

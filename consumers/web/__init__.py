@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from stream_nb.errors import SettingsError
 
 if TYPE_CHECKING:
-    from consumers.settings import ServiceSettings
+    from consumers.settings import WorkerSettings
     from consumers.web.server import Served
 
 
-def serving(settings: "ServiceSettings") -> AbstractContextManager["Served"]:
-    """Listen on `settings.http` until the block ends. The caller runs the service that it yields."""
+def serving(settings: "WorkerSettings") -> AbstractContextManager["Served"]:
+    """Listen on `settings.http` until the block ends. The caller runs the worker that it yields."""
     if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
         raise SettingsError("--http needs the web extra: pip install 'stream-nb[web]'")
     from consumers.web.server import serve

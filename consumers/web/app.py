@@ -17,7 +17,7 @@ from consumers.web.endpoints import Endpoints
 from consumers.web.label_writer import LabelWriter
 from consumers.web.metrics import Metrics
 from consumers.web.replies import refuse
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 from stream_nb.errors import InputError
 
 _Endpoint = Callable[[Request], Awaitable[Response]]
@@ -39,8 +39,8 @@ _PAGE = {
 OPEN_PATHS = frozenset({"/healthz", "/readyz", *_PAGE})
 
 
-def create_app(service: Service, writer: LabelWriter) -> Starlette:
-    endpoints = Endpoints(service, writer)
+def create_app(worker: Worker, writer: LabelWriter) -> Starlette:
+    endpoints = Endpoints(worker, writer)
     table: list[tuple[str, str, _Endpoint]] = [
         ("POST", "/v1/classify", endpoints.classify),
         ("POST", "/v1/explain", endpoints.explain),

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from consumers.events.decoding import InputDecoder, InputEvent
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import FileSource, Record
 
 # Room for a mail with 25 MB of attachments, in base64 inside JSON.
@@ -81,9 +81,9 @@ def _check_size(size: int) -> None:
 
 
 class EventReader:
-    """Reads events with the fields of the service's input, or else with `text` and `id`."""
+    """Reads events with the fields of the worker's input, or else with `text` and `id`."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         configured: dict[str, object] = {"input_format": "json"}
         if settings.id_field.startswith(("@key", "@header:")):
             configured["id_field"] = "id"

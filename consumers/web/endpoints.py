@@ -9,18 +9,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from consumers.review.queue import ReviewQueue
 from consumers.web.bodies import Body, EventReader, read_body
 from consumers.web.label_writer import LabelWriter
 from consumers.web.labelling import Labeller
 from consumers.web.metrics import Metrics
 from consumers.web.overview import Overview, describe_model
 from consumers.web.replies import reply, unavailable
-from consumers.web.review import ReviewQueue
 from consumers.web.reviewing import Reviewer
 from consumers.web.scoring import RequestScorer, live_model
 from consumers.web.snapshot_list import SnapshotList
 from consumers.worker.scorer import Scored
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 from stream_nb.display.highlights import passages
 from stream_nb.errors import InputError
 
@@ -31,35 +31,35 @@ _SMALL_BYTES = 64 << 10
 
 
 class Endpoints:
-    def __init__(self, service: Service, writer: LabelWriter) -> None:
-        settings, snapshots = service.settings, SnapshotList(service)
-        self._service, self._queue, self._reader = service, ReviewQueue(), EventReader(settings)
-        self.metrics = Metrics(service, snapshots)
-        self.overview = Overview(service, self.metrics, snapshots, writer.name)
-        self._scorer = RequestScorer(service, self._queue, self.metrics)
+    def __init__(self, worker: Worker, writer: LabelWriter) -> None:
+        settings, snapshots = worker.settings, SnapshotList(worker)
+        self._worker, self._queue, self._reader = worker, ReviewQueue(), EventReader(settings)
+        self.metrics = Metrics(worker, snapshots)
+        self.overview = Overview(worker, self.metrics, snapshots, writer.name)
+        self._scorer = RequestScorer(worker, self._queue, self.metrics)
         self._labeller = Labeller(settings, self._reader, writer)
-        self._reviewer = Reviewer(service, self._queue, self._labeller)
-        service.counters.scored = self._scored
+        self._reviewer = Reviewer(worker, self._queue, self._labeller)
+        worker.counters.scored = self._scored
 
     def _scored(self, batch: Scored) -> None:
         self.metrics.scored(batch)
         self._queue.offer(batch.events, batch.records, batch.verdicts)
 
     async def get_health(self, _: Request) -> Response:
-        looped_at = self._service.counters.looped_at
+        looped_at = self._worker.counters.looped_at
         if looped_at is not None and time.time() - looped_at > STUCK_SECONDS:
             raise unavailable(f"the loop has not turned for {time.time() - looped_at:.0f} seconds")
         return reply({"status": "ok"})
 
     async def get_readiness(self, _: Request) -> Response:
-        live_model(self._service)
+        live_model(self._worker)
         return reply({"status": "ok"})
 
     async def get_metrics(self, _: Request) -> Response:
         return Response(await asyncio.to_thread(self.metrics.text), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def get_model(self, _: Request) -> Response:
-        return reply(await asyncio.to_thread(describe_model, live_model(self._service)))
+        return reply(await asyncio.to_thread(describe_model, live_model(self._worker)))
 
     async def classify(self, request: Request) -> Response:
         body = await read_body(request)
@@ -78,7 +78,7 @@ class Endpoints:
     def _explain(self, body: Body, top: int) -> Response:
         if body.is_list:
             raise HTTPException(422, "one message is explained at a time: send an event, not a list")
-        (event,), model = self._reader.events(body), live_model(self._service)
+        (event,), model = self._reader.events(body), live_model(self._worker)
         try:
             explanation = model.explain(event.text, top)
         except InputError as error:
@@ -107,7 +107,7 @@ class Endpoints:
         return reply(await asyncio.to_thread(self.overview.now, since))
 
     async def get_tokens(self, _: Request) -> Response:
-        live_model(self._service)
+        live_model(self._worker)
         return reply(await asyncio.to_thread(self.overview.telling_tokens))
 
 

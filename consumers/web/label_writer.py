@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 
 from starlette.exceptions import HTTPException
 
-from consumers.settings import ServiceSettings
-from consumers.transports.files.appending import is_stream
+from consumers.settings import WorkerSettings
+from consumers.transports.files.appending import is_pipe_or_device
 from consumers.transports.interface import Outgoing, TransportError
 from consumers.transports.kafka.cluster import Cluster
 from consumers.transports.kafka.outbox import Outbox, size_of
@@ -18,10 +18,10 @@ from consumers.web.replies import unavailable
 class LabelWriter:
     """Safe from any thread. On Kafka, one producer is opened for the first label and kept."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         self._settings, name = settings, settings.labels
         # None where there is nothing durable to write to.
-        self.name = name if name and (settings.bootstrap or not is_stream(name)) else None
+        self.name = name if name and (settings.bootstrap or not is_pipe_or_device(name)) else None
         self._lock, self._open = threading.Lock(), ExitStack()
         self._outbox: Outbox | None = None
 

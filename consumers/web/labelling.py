@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from consumers.events.decoding import InputDecoder, InputEvent, LabelEvent
 from consumers.events.posted_labels import PostedLabelDecoder, posted_label
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import FileSource, Record, Source, TopicSource, TransportError
 from consumers.transports.kafka.client import Interrupted
 from consumers.transports.selection import fetch
@@ -68,7 +68,7 @@ def label_event(request: LabelRequest, message: InputEvent, source: Source | str
 class Labeller:
     """Its methods block, and raise `HTTPException`."""
 
-    def __init__(self, settings: ServiceSettings, reader: EventReader, writer: LabelWriter) -> None:
+    def __init__(self, settings: WorkerSettings, reader: EventReader, writer: LabelWriter) -> None:
         self._settings, self._reader, self._writer = settings, reader, writer
         self._inputs, self._labels = InputDecoder(settings), PostedLabelDecoder(settings)
 

@@ -20,7 +20,7 @@ from prometheus_client.utils import INF
 from consumers.events.dead_letters import Cause
 from consumers.web.snapshot_list import SnapshotList
 from consumers.worker.scorer import Scored
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 from stream_nb.settings import Label
 
 PREFIX = "stream_nb"
@@ -35,8 +35,8 @@ _Series = Mapping[tuple[str, ...], float | None]
 
 
 class Metrics(Collector):
-    def __init__(self, service: Service, snapshots: SnapshotList) -> None:
-        self._service, self._snapshots = service, snapshots
+    def __init__(self, worker: Worker, snapshots: SnapshotList) -> None:
+        self._worker, self._snapshots = worker, snapshots
         self._registry, self._lock = CollectorRegistry(), threading.Lock()
         self._names: dict[Label | None, str] = {None: ""}
         self._answered: Outcomes = Counter()
@@ -67,7 +67,7 @@ class Metrics(Collector):
         """By label, status and "stream" or "http". A label keeps its name, so that no counter ever falls."""
         counts: Counter[tuple[str, str, str]] = Counter()
         with self._lock:
-            for via, outcomes in (("stream", self._service.counters.predictions), ("http", self._answered)):
+            for via, outcomes in (("stream", self._worker.counters.predictions), ("http", self._answered)):
                 for (label, status), count in outcomes.most_common():
                     if label not in self._names and len(self._names) <= MAX_LABEL_VALUES:
                         self._names[label] = str(label)
@@ -79,7 +79,7 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        counters, model = self._service.counters, self._service.model
+        counters, model = self._worker.counters, self._worker.model
         # A series that starts at zero lets `increase` see the first event.
         letters = {(stream, cause): 0 for stream in ("labels", "input") for cause in get_args(Cause)}
         yield _counter("predictions", "Predictions made.", self.predictions(), "label", "status", "via")
@@ -91,7 +91,7 @@ class Metrics(Collector):
         )
         yield _counter("export_failures", "Scheduled exports that failed.", counters.export_failures)
         lag: _Series = {("labels",): counters.label_lag, ("input",): counters.input_lag}
-        if self._service.settings.bootstrap:
+        if self._worker.settings.bootstrap:
             yield _gauge("lag_records", "Records not yet handled.", lag, "stream")
         else:
             yield _gauge("lag_bytes", "Bytes of a followed file not yet handled.", lag, "stream")
@@ -101,11 +101,11 @@ class Metrics(Collector):
         yield _gauge("label_age_seconds", "Time since a label was last learned.", _age(counters.labelled_at))
         newest = self._snapshots.newest_time()
         yield _gauge("snapshot_age_seconds", "Time since the newest snapshot was written.", _age(newest))
-        recent = counters.recent
-        yield _gauge("recent_accuracy", "Accuracy on the latest labelled messages.", recent.accuracy)
-        yield _gauge("recent_messages", "Labelled messages behind the recent accuracy.", recent.messages)
-        yield _gauge("accuracy_dropped", "1 while that accuracy is significantly down.", recent.dropped)
-        yield _gauge("labels_stopped", "1 while labels have stopped arriving.", recent.labels_stopped)
+        drift = counters.drift
+        yield _gauge("recent_accuracy", "Accuracy on the latest labelled messages.", drift.accuracy)
+        yield _gauge("recent_messages", "Labelled messages behind the recent accuracy.", drift.messages)
+        yield _gauge("accuracy_dropped", "1 while that accuracy is significantly down.", drift.dropped)
+        yield _gauge("labels_stopped", "1 while labels have stopped arriving.", drift.labels_stopped)
         if model is not None:
             usage = model.usage()
             yield _gauge("classes", "Classes that have an example.", len(model.classes_))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from consumers.adaptive_cache import AdaptiveCache
 from consumers.web.metrics import Metrics
-from consumers.web.rarely import Rarely
 from consumers.web.scoring import waiting_for_model
 from consumers.web.snapshot_list import SnapshotList
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 from stream_nb.settings import Label
 
 if TYPE_CHECKING:
@@ -55,37 +55,35 @@ def describe_model(model: "StreamNB") -> dict[str, object]:
 
 
 class Overview:
-    def __init__(
-        self, service: Service, metrics: Metrics, snapshots: SnapshotList, labels: str | None
-    ) -> None:
-        self._service, self._metrics, self._snapshots, self._labels = service, metrics, snapshots, labels
+    def __init__(self, worker: Worker, metrics: Metrics, snapshots: SnapshotList, labels: str | None) -> None:
+        self._worker, self._metrics, self._snapshots, self._labels = worker, metrics, snapshots, labels
         self._started = time.time()
         self._history: deque[Sample] = deque(maxlen=_SAMPLES)
         self._telling: tuple[str | None, list[dict[str, object]]] = (None, [])
-        self.telling_tokens = Rarely(self._find_telling_tokens, self._telling[1], _TOKENS_SECONDS).get
+        self.telling_tokens = AdaptiveCache(self._find_telling_tokens, self._telling[1], _TOKENS_SECONDS).get
 
     async def record(self) -> None:
         """Runs for ever, so that a dashboard has its charts as soon as it is opened."""
         while True:
-            counters, by_label, unsure = self._service.counters, Counter[str](), 0
+            counters, by_label, unsure = self._worker.counters, Counter[str](), 0
             for (label, status, _), count in self._metrics.predictions().items():
                 by_label[label] += count
                 unsure += count * (status == "unsure")
             lags = counters.input_lag, counters.label_lag
             self._history.append(
-                Sample(time.time(), by_label, unsure, counters.labels, *lags, counters.recent.accuracy)
+                Sample(time.time(), by_label, unsure, counters.labels, *lags, counters.drift.accuracy)
             )
             await asyncio.sleep(_SAMPLE_SECONDS)
 
     def now(self, since: float) -> dict[str, object]:
         """With the samples that are later than `since`. Blocks while the model learns a batch."""
-        service = self._service
-        model, counters, settings = service.model, service.counters, service.settings
+        worker = self._worker
+        model, counters, settings = worker.model, worker.counters, worker.settings
         return {
             "time": time.time(),
             "started": self._started,
             "model": None if model is None else describe_model(model),
-            "waiting_for": waiting_for_model(service) if model is None else None,
+            "waiting_for": waiting_for_model(worker) if model is None else None,
             "labels": self._labels,
             "inputs": settings.inputs,
             "allowed_labels": settings.allowed_labels,
@@ -99,7 +97,7 @@ class Overview:
         }
 
     def _recent(self) -> dict[str, object]:
-        recent, sizes = self._service.counters.recent, Counter[Label]()
+        recent, sizes = self._worker.counters.drift, Counter[Label]()
         for (label, predicted), count in recent.confusion.items():
             sizes.update({label: count, predicted: count})
         labels = sorted((label for label, _ in sizes.most_common(_CLASSES_SHOWN)), key=str)
@@ -115,7 +113,7 @@ class Overview:
     def _find_telling_tokens(self) -> list[dict[str, object]]:
         from stream_nb.telling import telling_tokens
 
-        model = self._service.model
+        model = self._worker.model
         if model is not None and (version := model.version) != self._telling[0]:
             sizes = dict(zip(model.classes_.tolist(), model.class_count_.tolist(), strict=False))
             found = telling_tokens(model)

@@ -7,10 +7,10 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from consumers.events.decoding import InputDecoder
-from consumers.settings import ServiceSettings
+from consumers.review.queue import MAX_MESSAGES, ReviewQueue
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import TransportError
 from consumers.transports.kafka.cluster import Cluster, partitions_of
-from consumers.web.review import MAX_MESSAGES, ReviewQueue
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB
@@ -24,7 +24,7 @@ _AT_ONCE = 500
 class Peeker:
     """Commits nothing: every message that it reads is still scored once the model is ready."""
 
-    def __init__(self, settings: ServiceSettings, review: ReviewQueue) -> None:
+    def __init__(self, settings: WorkerSettings, review: ReviewQueue) -> None:
         self._settings, self._review = settings, review
         self._lock = threading.Lock()
         self._read_to: dict[tuple[str, int], int] = {}

@@ -3,14 +3,14 @@
 import msgspec
 from starlette.exceptions import HTTPException
 
+from consumers.adaptive_cache import AdaptiveCache
 from consumers.events.decoding import LabelEvent
+from consumers.review.queue import Candidate, ReviewQueue
 from consumers.web.bodies import Body
 from consumers.web.labelling import Labeller, LabelRequest, Written, label_event, read_request
 from consumers.web.peeking import Peeker
-from consumers.web.rarely import Rarely
-from consumers.web.review import Candidate, ReviewQueue
 from consumers.web.scoring import live_model
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 from stream_nb.display.excerpts import excerpt
 
 _RESCORE_SECONDS = 2
@@ -19,17 +19,17 @@ _RESCORE_SECONDS = 2
 class Reviewer:
     """Its methods block, and raise `HTTPException`."""
 
-    def __init__(self, service: Service, queue: ReviewQueue, labeller: Labeller) -> None:
-        self._service, self._queue, self._labeller = service, queue, labeller
-        self._peeker = Peeker(service.settings, queue)
-        self._rescore_rarely = Rarely(self._rescore, None, _RESCORE_SECONDS).get
+    def __init__(self, worker: Worker, queue: ReviewQueue, labeller: Labeller) -> None:
+        self._worker, self._queue, self._labeller = worker, queue, labeller
+        self._peeker = Peeker(worker.settings, queue)
+        self._rescore_rarely = AdaptiveCache(self._rescore, None, _RESCORE_SECONDS).get
         self._answered = False
 
     def _rescore(self) -> None:
-        self._queue.rescore(live_model(self._service))
+        self._queue.rescore(live_model(self._worker))
 
     def first(self, count: int) -> dict[str, object]:
-        model = live_model(self._service)
+        model = live_model(self._worker)
         self._peeker.top_up(model)
         # Someone who is labelling gets a fresh order each time. A page left open does not.
         answered, self._answered = self._answered, False
@@ -72,7 +72,7 @@ class Reviewer:
         event = _event(candidate, request)
         # Looked up only once: after an undo, the model may hold the undone label for a moment longer.
         if candidate.undo is None:
-            earlier = live_model(self._service).label_of(event.text, str(event.id))
+            earlier = live_model(self._worker).label_of(event.text, str(event.id))
             candidate.undo = _event(candidate, LabelRequest(earlier, retract=earlier is None or None))
         return self._labeller.write([event], [""])[0]
 

@@ -7,38 +7,38 @@ from typing import TYPE_CHECKING
 
 from consumers.events.decoding import InputEvent
 from consumers.events.predictions import PredictionEvent, prediction_events
+from consumers.review.queue import ReviewQueue
 from consumers.web.metrics import Metrics
 from consumers.web.replies import unavailable
-from consumers.web.review import ReviewQueue
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB
 
 
-def live_model(service: Service) -> "StreamNB":
-    if (model := service.model) is None:
-        raise unavailable(waiting_for_model(service))
+def live_model(worker: Worker) -> "StreamNB":
+    if (model := worker.model) is None:
+        raise unavailable(waiting_for_model(worker))
     return model
 
 
-def waiting_for_model(service: Service) -> str:
-    return "catching up with the labels" if service.settings.labels else "waiting for a snapshot"
+def waiting_for_model(worker: Worker) -> str:
+    return "catching up with the labels" if worker.settings.labels else "waiting for a snapshot"
 
 
 class RequestScorer:
-    def __init__(self, service: Service, review: ReviewQueue, metrics: Metrics) -> None:
-        self._service, self._review, self._metrics = service, review, metrics
+    def __init__(self, worker: Worker, review: ReviewQueue, metrics: Metrics) -> None:
+        self._worker, self._review, self._metrics = worker, review, metrics
         self._waiting: list[tuple[InputEvent, asyncio.Future[PredictionEvent]]] = []
         self._draining: asyncio.Task[None] | None = None
 
     def score(self, events: Sequence[InputEvent]) -> list[PredictionEvent]:
         """Blocks while the model learns a batch, or compiles."""
-        model = live_model(self._service)
+        model = live_model(self._worker)
         if not events:
             return []
         verdicts = model.verdicts([event.text for event in events])
-        fields = [event.fields for event in events] if self._service.settings.carry else None
+        fields = [event.fields for event in events] if self._worker.settings.carry else None
         predictions = prediction_events(verdicts, model.version, [event.id for event in events], None, fields)
         self._metrics.answered(Counter([(each.label, each.status) for each in predictions]))
         self._review.offer(events, None, verdicts)

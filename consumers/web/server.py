@@ -1,4 +1,4 @@
-"""Run the web server on a thread of its own, around a service."""
+"""Run the web server on a thread of its own, around a worker."""
 
 import logging
 import os
@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import uvicorn
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.web.app import OPEN_PATHS, create_app
 from consumers.web.guard import Guard
 from consumers.web.label_writer import LabelWriter
-from consumers.web.own_labels import with_own_labels
-from consumers.worker.service import Service
+from consumers.worker.default_labels import with_default_labels
+from consumers.worker.worker import Worker
 from stream_nb.errors import SettingsError
 
 log = logging.getLogger(__name__)
@@ -32,28 +32,28 @@ _SHUTDOWN_SECONDS = 5
 
 
 class Served(NamedTuple):
-    service: Service
+    worker: Worker
     url: str
     token: str
 
 
 @contextmanager
-def serve(settings: ServiceSettings) -> Iterator[Served]:
+def serve(settings: WorkerSettings) -> Iterator[Served]:
     given = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not re.fullmatch(r"[!-~]*", given):
         raise SettingsError(f"{TOKEN_VARIABLE} must be printable ASCII without spaces, to fit in a header")
     token = given or secrets.token_urlsafe(32)
     host, port = _address(settings.http or "")
     with _listen(host, port) as listener:
-        service = Service(with_own_labels(settings))
+        worker = Worker(with_default_labels(settings))
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
-        with closing(LabelWriter(service.settings)) as writer:
-            app = Guard(create_app(service, writer), token, OPEN_PATHS, [host, *settings.http_hosts])
+        with closing(LabelWriter(worker.settings)) as writer:
+            app = Guard(create_app(worker, writer), token, OPEN_PATHS, [host, *settings.http_hosts])
             with _running(app, listener):
                 # A fragment is never sent, so no proxy logs it. The user's own token is not shown.
                 log.info("the dashboard is at %s/%s", url, "" if given else f"#token={token}")
-                yield Served(service, url, token)
+                yield Served(worker, url, token)
 
 
 def _address(text: str) -> tuple[str, int]:

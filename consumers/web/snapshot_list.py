@@ -1,7 +1,7 @@
 """The snapshots in the model's folder, whichever worker wrote them."""
 
-from consumers.web.rarely import Rarely
-from consumers.worker.service import Service
+from consumers.adaptive_cache import AdaptiveCache
+from consumers.worker.worker import Worker
 from stream_nb.errors import SnapshotError
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.snapshots.names import Entry
@@ -10,9 +10,9 @@ _LOOK_SECONDS = 2
 
 
 class SnapshotList:
-    def __init__(self, service: Service) -> None:
-        self._counters, self._folder = service.counters, SnapshotFolder(service.settings.model or "")
-        self._entries = Rarely(self._look, list[Entry](), _LOOK_SECONDS)
+    def __init__(self, worker: Worker) -> None:
+        self._counters, self._folder = worker.counters, SnapshotFolder(worker.settings.model or "")
+        self._entries = AdaptiveCache(self._look, list[Entry](), _LOOK_SECONDS)
 
     def entries(self) -> list[Entry]:
         """Newest first."""
@@ -26,5 +26,5 @@ class SnapshotList:
         try:
             return self._folder.entries()
         except (SnapshotError, OSError):
-            # The service looks every second, and logs it.
+            # The worker looks every second, and logs it.
             return []

@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from consumers.events.dead_letters import Rejection, dead_letter
-from consumers.monitoring.counters import Counters, DeadLetter
-from consumers.settings import ServiceSettings
+from consumers.monitoring.counters import Counters, DeadLetterSummary
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing
 from stream_nb.errors import InputError
 
@@ -28,7 +28,7 @@ class BadStreamError(InputError):
 class BadRecords:
     """Watches one stream: "labels" or "input"."""
 
-    def __init__(self, stream: str, settings: ServiceSettings, counters: Counters) -> None:
+    def __init__(self, stream: str, settings: WorkerSettings, counters: Counters) -> None:
         self._stream, self._settings, self._counters = stream, settings, counters
         self._batches: deque[tuple[int, int]] = deque()
         self._seen = self._bad = 0
@@ -58,7 +58,7 @@ class BadRecords:
             (self._stream, rejection.cause) for rejection in rejections
         )
         newest = [
-            DeadLetter(time.time(), self._stream, str(record.source), cause, reason)
+            DeadLetterSummary(time.time(), self._stream, str(record.source), cause, reason)
             for record, cause, reason in reversed(rejections[-_REMEMBERED:])
         ]
         self._counters.recent_dead_letters = (*newest, *self._counters.recent_dead_letters)[:_REMEMBERED]

@@ -11,8 +11,8 @@ import numpy as np
 from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.events.predictions import encode_lines, prediction_events
 from consumers.monitoring.counters import Counters
-from consumers.settings import ServiceSettings
-from consumers.transports.interface import InputSource, Outgoing, Record
+from consumers.settings import WorkerSettings
+from consumers.transports.interface import InputStream, Outgoing, Record
 from consumers.worker.bad_records import BadRecords
 from stream_nb.errors import InputError
 from stream_nb.inputs.labels import fold_label
@@ -33,8 +33,8 @@ class Scored(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, source: InputSource, settings: ServiceSettings, counters: Counters) -> None:
-        self.source, self._settings, self._counters = source, settings, counters
+    def __init__(self, stream: InputStream, settings: WorkerSettings, counters: Counters) -> None:
+        self.stream, self._settings, self._counters = stream, settings, counters
         self._decoder = InputDecoder(settings)
         self._bad = BadRecords("input", settings, counters)
 
@@ -61,7 +61,7 @@ class Scorer:
             routes[outcome] = self._route(label, status)
         values, keys = encode_lines(predictions).split(b"\n"), [record.key for record in kept]
         outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist())))
-        if self.source.commit(outgoing, letters):
+        if self.stream.commit(outgoing, letters):
             self._counters.predictions = self._counters.predictions + tally
             self._bad.written(rejections)
             if scored := self._counters.scored:

@@ -5,45 +5,52 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from consumers.settings import ServiceSettings
-from consumers.transports.files.appending import OWNER_ONLY, SHARED, append, is_stream, join_lines, reported
+from consumers.settings import WorkerSettings
+from consumers.transports.files.appending import (
+    OWNER_ONLY,
+    SHARED,
+    append,
+    is_pipe_or_device,
+    join_lines,
+    reported,
+)
 from consumers.transports.files.follower import FollowedFile
 from consumers.transports.files.journal import Journal
+from consumers.transports.files.line_reader import LineReader, Pipe
 from consumers.transports.files.lines import LineBuffer, LineRules
-from consumers.transports.files.sources import FileInput, FileLabels
-from consumers.transports.files.stream import Pipe, Stream
+from consumers.transports.files.streams import FileInput, FileLabels
 from consumers.transports.interface import FileSource, Outgoing, Record, Source, Transport, TransportError
 
 _PUBLISH_BYTES = 4 << 20
 
 
 @contextmanager
-def open_transport(settings: ServiceSettings) -> Iterator[Transport]:
+def open_transport(settings: WorkerSettings) -> Iterator[Transport]:
     _refuse_same_file(settings)
     with ExitStack() as stack:
         labels = inputs = None
         if settings.labels:
             rules = LineRules(settings.max_line_bytes)
-            stream = _open(settings.labels, rules, settings, refuse_edits=not settings.accept_label_loss)
-            labels = FileLabels(stack.enter_context(closing(stream)), settings)
+            reader = _open(settings.labels, rules, settings, refuse_edits=not settings.accept_label_loss)
+            labels = FileLabels(stack.enter_context(closing(reader)), settings)
         rules = _input_rules(settings)
-        streams = [stack.enter_context(closing(_open(name, rules, settings))) for name in settings.inputs]
+        readers = [stack.enter_context(closing(_open(name, rules, settings))) for name in settings.inputs]
         for name in settings.output_names:
-            if not is_stream(name):
+            if not is_pipe_or_device(name):
                 _check_writable(name, "--output")
-        if not is_stream(settings.dead_letter_name):
+        if not is_pipe_or_device(settings.dead_letter_name):
             _check_writable(settings.dead_letter_name, "--dead-letters")
-        if streams:
-            resumable = any(isinstance(stream, FollowedFile) for stream in streams)
+        if readers:
+            resumable = any(isinstance(reader, FollowedFile) for reader in readers)
             journal = stack.enter_context(closing(Journal(_journal_folder(settings)))) if resumable else None
-            inputs = FileInput(streams, journal, settings)
+            inputs = FileInput(readers, journal, settings)
         for name in settings.output_names:
-            if not is_stream(name) and not Path(name).exists():
+            if not is_pipe_or_device(name) and not Path(name).exists():
                 append(name, b"", OWNER_ONLY if settings.carry else SHARED)
         yield Transport(labels, inputs)
 
 
-def publish(settings: ServiceSettings, name: str, events: Iterable[Outgoing]) -> int:
+def publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int:
     count, size, batch = 0, 0, []
     for event in events:
         batch.append(event)
@@ -56,9 +63,9 @@ def publish(settings: ServiceSettings, name: str, events: Iterable[Outgoing]) ->
     return count
 
 
-def fetch(settings: ServiceSettings, source: Source) -> Record:
+def fetch(settings: WorkerSettings, source: Source) -> Record:
     """Read the record that starts at `source` now. After a rotation, that is another one, or none."""
-    if not isinstance(source, FileSource) or is_stream(source.file):
+    if not isinstance(source, FileSource) or is_pipe_or_device(source.file):
         raise TransportError(f"cannot read {source} again: it did not come from a file")
     with reported(f"read {source}"), Path(source.file).open("rb") as file:
         if 0 <= source.offset < os.fstat(file.fileno()).st_size:
@@ -74,23 +81,27 @@ def fetch(settings: ServiceSettings, source: Source) -> Record:
     raise TransportError(f"no record starts at {source}: has the file been rotated?")
 
 
-def _input_rules(settings: ServiceSettings) -> LineRules:
+def _input_rules(settings: WorkerSettings) -> LineRules:
     raw = settings.input_format == "raw"
     return LineRules(settings.max_line_bytes, not raw, raw and settings.classifier.get("kind") == "log")
 
 
-def _open(name: str, rules: LineRules, settings: ServiceSettings, refuse_edits: bool = False) -> Stream:
+def _open(name: str, rules: LineRules, settings: WorkerSettings, refuse_edits: bool = False) -> LineReader:
     if name != "-" and not Path(name).exists():
         raise TransportError(f"there is no file {name}: check the name, or give --bootstrap if it is a topic")
     with reported(f"read {name}"):
-        if is_stream(name):
+        if is_pipe_or_device(name):
             return Pipe(name, rules, settings.batch_size, settings.until_idle)
         return FollowedFile(name, rules, settings.batch_size, settings.until_idle, refuse_edits)
 
 
-def _journal_folder(settings: ServiceSettings) -> Path:
+def _journal_folder(settings: WorkerSettings) -> Path:
     output = settings.output_names[0]
-    return settings.local_folder / "stdout.positions" if is_stream(output) else Path(f"{output}.positions")
+    return (
+        settings.local_folder / "stdout.positions"
+        if is_pipe_or_device(output)
+        else Path(f"{output}.positions")
+    )
 
 
 def _check_writable(name: str, flag: str) -> None:
@@ -104,8 +115,12 @@ def _check_writable(name: str, flag: str) -> None:
         raise TransportError(f"cannot write to {name}: {nearest} is read-only. Give another {flag}")
 
 
-def _refuse_same_file(settings: ServiceSettings) -> None:
+def _refuse_same_file(settings: WorkerSettings) -> None:
     seen: dict[Path, str] = {}
     for name in [settings.labels, *settings.inputs, *settings.output_names, settings.dead_letter_name]:
-        if name and not is_stream(name) and (other := seen.setdefault(Path(name).resolve(), name)) != name:
+        if (
+            name
+            and not is_pipe_or_device(name)
+            and (other := seen.setdefault(Path(name).resolve(), name)) != name
+        ):
             raise TransportError(f"{other} and {name} are the same file: give each role a file of its own")

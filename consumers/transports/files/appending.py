@@ -24,7 +24,7 @@ def reported(action: str) -> Iterator[None]:
         raise TransportError(f"cannot {action}: {error.strerror}") from error
 
 
-def is_stream(name: str) -> bool:
+def is_pipe_or_device(name: str) -> bool:
     """Whether `name` is standard input or output, a pipe or a device: something with no positions."""
     path = Path(name)
     return name in ("-", "/dev/stdin", "/dev/stdout", "/dev/stderr") or (
@@ -42,7 +42,7 @@ def append(name: str, data: bytes, mode: int) -> None:
         if name == "-":
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
-        elif is_stream(name):
+        elif is_pipe_or_device(name):
             with Path(name).open("ab") as stream:
                 stream.write(data)
         else:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from consumers.transports.files.archives import unpack_in_place
+from consumers.transports.files.line_reader import SETTLE_SECONDS, LineReader
 from consumers.transports.files.lines import TAIL_BYTES, LineBuffer, LineRules, check_start
-from consumers.transports.files.marks import Mark, file_marks
+from consumers.transports.files.positions import FilePosition, file_positions
 from consumers.transports.files.rotation import Siblings, locate
-from consumers.transports.files.stream import SETTLE_SECONDS, Stream
 from consumers.transports.interface import Record, TransportError
 from stream_nb.state import Position
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _REWRITE_SECONDS = 0.3
 
 
-class FollowedFile(Stream):
+class FollowedFile(LineReader):
     """With `refuse_edits`, a file that has changed before its position is an error."""
 
     def __init__(
@@ -37,19 +37,19 @@ class FollowedFile(Stream):
 
     def resume(self, positions: Mapping[str, Position]) -> str | None:
         """Read on from the position that belongs to this file, and return that position's key."""
-        marks, self.caught_up = file_marks(positions), False
-        for key in [self.key] if self.key in marks else sorted(marks, key=lambda key: -marks[key].offset):
-            mark = marks[key]
+        saved, self.caught_up = file_positions(positions), False
+        for key in [self.key] if self.key in saved else sorted(saved, key=lambda key: -saved[key].offset):
+            position = saved[key]
             if Path(key).name == self._path.name:
-                files = self._locate(mark) if mark.offset or key == self.key else []
+                files = self._locate(position) if position.offset or key == self.key else []
             else:
-                known = self._refuse_edits or mark.inode == self._path.stat().st_ino
-                files = [self._path] if known and mark.offset and mark.fits(self._path) else []
+                known = self._refuse_edits or position.inode == self._path.stat().st_ino
+                files = [self._path] if known and position.offset and position.fits(self._path) else []
             if files:
-                self._start(files, mark.offset)
+                self._start(files, position.offset)
                 return key
-        if self.key in marks:
-            self._report_loss(marks[self.key].offset)
+        if self.key in saved:
+            self._report_loss(saved[self.key].offset)
         self._start([self._path], 0)
         return None
 
@@ -59,9 +59,9 @@ class FollowedFile(Stream):
             [self._path], start + os.pread(self._files[0], self._goal - start, start).rfind(b"\n") + 1
         )
 
-    def mark(self) -> Mark:
+    def position(self) -> FilePosition:
         """The place just past the last record returned."""
-        return Mark.of(self._buffer.offset, self._inode, self._head, self._buffer.tail, self._since)
+        return FilePosition.of(self._buffer.offset, self._inode, self._head, self._buffer.tail, self._since)
 
     def lag(self) -> int:
         return max(sum(os.fstat(file).st_size for file in self._files) - self._buffer.offset, 0)
@@ -75,12 +75,17 @@ class FollowedFile(Stream):
         while self._files:
             os.close(self._files.pop())
 
-    def _locate(self, mark: Mark) -> list[Path]:
-        files = locate(self._path, mark)
-        if not files and self._refuse_edits and mark.seen_in(self._path).first_line == mark.first_line:
+    def _locate(self, position: FilePosition) -> list[Path]:
+        files = locate(self._path, position)
+        if (
+            not files
+            and self._refuse_edits
+            and position.seen_in(self._path).first_line == position.first_line
+        ):
             raise TransportError(
-                f"{self.name} has changed within the {mark.offset} bytes that were already learned. Undo the "
-                "change and append corrections instead, or give --accept-label-loss to learn it all again"
+                f"{self.name} has changed within the {position.offset} bytes that were already learned. "
+                "Undo the change and append corrections instead, or give --accept-label-loss to learn it "
+                "all again"
             )
         return files
 
@@ -125,7 +130,7 @@ class FollowedFile(Stream):
         # With nothing read yet, a truncation shows only in the copy that it left.
         if data and not self._read_offset and len(self._files) == 1:
             with suppress(FileNotFoundError):
-                if len(files := locate(self._path, self.mark())) > 1:
+                if len(files := locate(self._path, self.position())) > 1:
                     self._start(files, 0)
                     return self._more()
         self._changed_at = None
@@ -158,7 +163,7 @@ class FollowedFile(Stream):
     def _leave(self) -> None:
         # Looked up afresh, because the next file may itself have been copied away and truncated by now.
         with suppress(FileNotFoundError):
-            if not self._abandoned and (later := locate(self._path, self.mark())[1:]):
+            if not self._abandoned and (later := locate(self._path, self.position())[1:]):
                 self._start(later, 0)
                 return
         os.close(self._files.pop(0))
@@ -175,7 +180,7 @@ class FollowedFile(Stream):
             return False
         if self._changed_at and time.monotonic() - self._changed_at < _REWRITE_SECONDS:
             return True
-        if files := self._locate(self.mark()):
+        if files := self._locate(self.position()):
             self._start(files, self._buffer.offset)
             return True
         if status.st_size == 0:

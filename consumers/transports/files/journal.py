@@ -29,7 +29,7 @@ from consumers.transports.interface import TransportError
 from stream_nb.state import Position
 
 
-class Answer(NamedTuple):
+class PendingLines(NamedTuple):
     """Whole lines for one file, and the mode to create it with."""
 
     path: Path
@@ -69,7 +69,7 @@ class Journal:
     def close(self) -> None:
         os.close(self._descriptor)
 
-    def commit(self, positions: dict[str, Position], answers: Sequence[Answer]) -> None:
+    def commit(self, positions: dict[str, Position], answers: Sequence[PendingLines]) -> None:
         appends, parts = [], []
         for path, lines, mode in answers:
             with reported(f"write to {path}"), open_for_append(path, mode) as descriptor:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from consumers.transports.files.archives import UNREADABLE, open_unpacked
 from consumers.transports.files.lines import TAIL_BYTES
-from consumers.transports.files.marks import Mark
+from consumers.transports.files.positions import FilePosition
 
 
-def locate(path: Path, mark: Mark) -> list[Path]:
-    """Return the file that holds `mark` and then those rotated after it, ending with `path`; or nothing."""
-    if mark.offset and path.stat().st_ino == mark.inode and mark.fits(path):
+def locate(path: Path, position: FilePosition) -> list[Path]:
+    """Return the file that holds `position`, then those rotated after it, then `path`. Empty if none does."""
+    if position.offset and path.stat().st_ino == position.inode and position.fits(path):
         return [path]
     folder = Siblings(path)
     # A rotated file keeps the name's stem, and adds a number or a date.
@@ -22,15 +22,15 @@ def locate(path: Path, mark: Mark) -> list[Path]:
     renamed = [
         file
         for file, status in folder.files.items()
-        if status.st_ino == mark.inode
-        and (numbered.fullmatch(file.name) or (mark.offset and not file.name.endswith("~")))
+        if status.st_ino == position.inode
+        and (numbered.fullmatch(file.name) or (position.offset and not file.name.endswith("~")))
     ]
-    if not mark.offset:
-        return [*folder.unread(mark.since, *renamed[:1]), path]
+    if not position.offset:
+        return [*folder.unread(position.since, *renamed[:1]), path]
     copied = [file for file in folder.files if numbered.fullmatch(file.name)]
     for file in [*renamed, path, *sorted(copied, key=folder.age, reverse=True)]:
         with suppress(*UNREADABLE):
-            if mark.fits(file):
+            if position.fits(file):
                 return [path] if file == path else [file, *folder.rotated_after(file), path]
     return []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, Record, Source, TopicSource, Transport, TransportError
 from consumers.transports.kafka.cluster import Cluster
 from consumers.transports.kafka.inputs import KafkaInput
@@ -15,7 +15,7 @@ _PUBLISH_RECORDS = 20_000
 
 
 @contextmanager
-def open_transport(settings: ServiceSettings) -> Iterator[Transport]:
+def open_transport(settings: WorkerSettings) -> Iterator[Transport]:
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(Cluster(settings)))
         # Before anything is created, so that a mistyped name leaves no topic behind.
@@ -33,7 +33,7 @@ def open_transport(settings: ServiceSettings) -> Iterator[Transport]:
         yield Transport(labels, inputs)
 
 
-def publish(settings: ServiceSettings, name: str, events: Iterable[Outgoing]) -> int:
+def publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int:
     written = 0
     with closing(Cluster(settings)) as cluster, closing(Outbox(cluster, settings, [name])) as outbox:
         try:
@@ -63,7 +63,7 @@ def _batches(events: Iterable[Outgoing], limit: int) -> Iterator[list[Outgoing]]
     yield batch
 
 
-def fetch(settings: ServiceSettings, source: Source) -> Record:
+def fetch(settings: WorkerSettings, source: Source) -> Record:
     with closing(Cluster(settings)) as cluster:
         if (
             isinstance(source, TopicSource)

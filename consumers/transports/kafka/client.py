@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import NamedTuple, Protocol, cast
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, Record, TransportError
 from consumers.transports.kafka.options import Options
 from stream_nb.errors import SettingsError
@@ -17,7 +17,7 @@ from stream_nb.state import Position
 # A topic's name and a partition's number.
 Partition = tuple[str, int]
 # What to write, by topic.
-Letters = Mapping[str, Sequence[Outgoing]]
+ByTopic = Mapping[str, Sequence[Outgoing]]
 
 
 class Interrupted(TransportError):
@@ -40,7 +40,7 @@ class Topic(NamedTuple):
     allowed: frozenset[str] | None
 
 
-class Share:
+class Assignment:
     """The partitions that one rebalance gave this worker. Each rebalance makes a new object."""
 
     def __init__(self, partitions: list[Partition], membership: object) -> None:
@@ -75,7 +75,7 @@ class Admin(Protocol):
 class Reader(Protocol):
     """Reads committed records as bytes. A reader in the group has a `share` between rebalances."""
 
-    share: Share | None
+    assignment: Assignment | None
 
     def place(self, offsets: Mapping[Partition, int]) -> None:
         """Read these partitions from these offsets, forgetting anything fetched before."""
@@ -95,17 +95,17 @@ class Reader(Protocol):
 class Writer(Protocol):
     """After any error a writer is closed, never used again. Only a transactional one has the last four."""
 
-    def write(self, letters: Letters) -> None:
+    def write(self, outgoing: ByTopic) -> None:
         """Block until the broker has acknowledged them all."""
 
     def close(self) -> None: ...
 
-    def settle(self) -> None:
+    def fence_earlier(self) -> None:
         """Fence any earlier writer of this worker's name, and wait until its transaction is decided."""
 
     def begin(self) -> None: ...
 
-    def add_offsets(self, offsets: Mapping[Partition, Position], share: Share) -> None: ...
+    def add_offsets(self, offsets: Mapping[Partition, Position], assignment: Assignment) -> None: ...
 
     def commit(self) -> None: ...
 
@@ -118,7 +118,7 @@ class Client(Protocol):
     def Writer(self, options: Options, batch_bytes: int, *, transactional: bool) -> Writer: ...
 
 
-def load_client(settings: ServiceSettings) -> Client:
+def load_client(settings: WorkerSettings) -> Client:
     installed = find_spec("confluent_kafka") is not None
     if settings.client == "confluent-kafka" and not installed:
         raise SettingsError("the client confluent-kafka is not installed: pip install 'stream-nb[fast]'")

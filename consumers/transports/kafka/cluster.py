@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import TypeVar
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, TransportError
 from consumers.transports.kafka.client import Interrupted, Partition, Topic, load_client
 from consumers.transports.kafka.options import Options
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # How often a running worker looks for new partitions, recreated topics and its lag.
-SURVEY_SECONDS = 1.0
+REFRESH_SECONDS = 1.0
 _RETRY_SECONDS = 0.1
 # A fresh cluster makes its internal topics on first use, and a new topic needs leaders.
 _SETTLING_SECONDS = 30
@@ -27,7 +27,7 @@ _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 class Cluster:
     """Connects at once, or raises `TransportError` after `connect_seconds`."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         self.options = Options(settings)
         self.client = load_client(settings)
         self._complained: float | None = None
@@ -42,7 +42,7 @@ class Cluster:
     def close(self) -> None:
         self.admin.close()
 
-    def insist(self, action: Callable[[], T], doing: str, seconds: float = _SETTLING_SECONDS) -> T:
+    def retry(self, action: Callable[[], T], doing: str, seconds: float = _SETTLING_SECONDS) -> T:
         """Repeat `action` while it is interrupted, for up to `seconds`. Errors say what we were `doing`."""
         deadline = time.monotonic() + seconds
         while True:
@@ -58,7 +58,7 @@ class Cluster:
             raise TransportError(
                 f"{name!r} cannot be a topic's name: with --bootstrap, every name is a topic"
             )
-        return self.insist(lambda: self.admin.describe(name), f"look up the topic {name!r}")
+        return self.retry(lambda: self.admin.describe(name), f"look up the topic {name!r}")
 
     def require(self, name: str) -> Topic:
         """The topic `name`, which must exist and be readable."""
@@ -79,7 +79,7 @@ class Cluster:
             return topic
 
         if (topic := self.find(name)) is None:
-            topic = self.insist(created, f"create the missing topic {name!r}")
+            topic = self.retry(created, f"create the missing topic {name!r}")
             log.info("Created the topic %s", name)
         check_allowed(name, topic, "WRITE")
 
@@ -106,7 +106,7 @@ class Cluster:
                 records += reader.poll(len(span), _RETRY_SECONDS)
         return records
 
-    def interrupted(self, error: Interrupted) -> None:
+    def back_off(self, error: Interrupted) -> None:
         """Say that work is held up, without filling the log, and pause before it is tried again."""
         now = time.monotonic()
         if self._complained is None or now - self._complained > _COMPLAIN_SECONDS:

@@ -9,66 +9,66 @@ import logging
 import time
 from collections.abc import Sequence
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, Record, TransportError
-from consumers.transports.kafka.client import Interrupted, NameTaken, Partition, Reader, Share, Writer
-from consumers.transports.kafka.cluster import SURVEY_SECONDS, Cluster, partitions_of
-from consumers.transports.kafka.offsets import input_offsets, marked, unmarked
+from consumers.transports.kafka.client import Assignment, Interrupted, NameTaken, Partition, Reader, Writer
+from consumers.transports.kafka.cluster import REFRESH_SECONDS, Cluster, partitions_of
+from consumers.transports.kafka.offsets import from_commit, input_offsets, to_commit
 from consumers.transports.kafka.outbox import Outbox
 from stream_nb.state import Position
 
 log = logging.getLogger(__name__)
 
 # A worker that loses its name twice within this time has a twin.
-_TWIN_SECONDS = 60
+_DUPLICATE_SECONDS = 60
 
 
 class KafkaInput:
-    """An `InputSource`. It joins its group at the first `poll`: a worker that is not ready holds nothing."""
+    """An `InputStream`. It joins its group at the first `poll`: a worker that is not ready holds nothing."""
 
     waits_for_model = True
 
-    def __init__(self, cluster: Cluster, outbox: Outbox, settings: ServiceSettings) -> None:
+    def __init__(self, cluster: Cluster, outbox: Outbox, settings: WorkerSettings) -> None:
         self._cluster, self._outbox, self._settings = cluster, outbox, settings
         self._topics = {name: cluster.require(name) for name in settings.inputs}
         self._reader: Reader | None = None
         self._writer: Writer | None = None
         # The share for which the reader stands at the committed offsets, or just past the open batch.
-        self._placed: Share | None = None
+        self._placed: Assignment | None = None
         self._committed: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}
         self._goal: dict[Partition, int] = {}
-        self._survey_due = self._twin_until = 0.0
+        self._refresh_due = self._duplicate_until = 0.0
         self._warm = False
 
     def open(self) -> None:
         options = self._cluster.options
-        self._cluster.insist(self._note_backlog, f"read the offsets of the group {options.group!r}")
-        self._cluster.insist(self._settled_writer, f"start transactions as {options.transactional_id!r}")
+        self._cluster.retry(self._note_backlog, f"read the offsets of the group {options.group!r}")
+        self._cluster.retry(self._ensure_writer, f"start transactions as {options.transactional_id!r}")
 
     def poll(self, timeout: float) -> list[Record]:
         try:
-            self._settled_writer()
+            self._ensure_writer()
             if self._reader is None:
                 self._reader = self._cluster.client.Reader(self._cluster.options, self._settings.inputs)
             return self._read(self._reader, timeout)
         except Interrupted as error:
             self._placed = None
-            self._cluster.interrupted(error)
+            self._cluster.back_off(error)
         except NameTaken as error:
             self._reclaim_name(error)
         return []
 
     def commit(self, predictions: Sequence[Outgoing], dead_letters: Sequence[Outgoing]) -> bool:
-        reader, writer, share = self._reader, self._writer, self._placed
-        if reader is None or writer is None or share is None:
+        reader, writer, assignment = self._reader, self._writer, self._placed
+        if reader is None or writer is None or assignment is None:
             return False
         moved = self._moved(reader)
-        letters = self._outbox.address(predictions, dead_letters)
+        outgoing = self._outbox.by_topic(predictions, dead_letters)
         try:
             writer.begin()
-            writer.write(letters)
-            writer.add_offsets({p: marked(at, self._topics[p[0]]) for p, at in moved.items()}, share)
+            writer.write(outgoing)
+            writer.add_offsets({p: to_commit(at, self._topics[p[0]]) for p, at in moved.items()}, assignment)
             writer.commit()
         except Interrupted as error:
             log.warning("A batch was not confirmed, and is read again unless it was committed: %s", error)
@@ -78,7 +78,7 @@ class KafkaInput:
             self._reclaim_name(error)
             return False
         except TransportError as error:
-            raise TransportError(f"cannot commit answers to {', '.join(letters)}: {error}") from None
+            raise TransportError(f"cannot commit answers to {', '.join(outgoing)}: {error}") from None
         self._committed |= moved
         if predictions and not self._warm:
             # Everything is loaded by now. kafka-python's objects start a full collection every other batch,
@@ -91,8 +91,8 @@ class KafkaInput:
         return all(self._committed.get(partition, -1) >= end for partition, end in self._goal.items())
 
     def lag(self) -> int | None:
-        share = self._placed.partitions if self._placed else list(self._ends)
-        return sum(max(0, self._ends[p] - self._committed.get(p, 0)) for p in share if p in self._ends)
+        assignment = self._placed.partitions if self._placed else list(self._ends)
+        return sum(max(0, self._ends[p] - self._committed.get(p, 0)) for p in assignment if p in self._ends)
 
     def ended(self) -> bool:
         return False
@@ -103,10 +103,10 @@ class KafkaInput:
 
     def _reclaim_name(self, error: NameTaken) -> None:
         """A restarted broker can disown a worker that has no twin. A real twin takes the name back."""
-        if time.monotonic() < self._twin_until:
+        if time.monotonic() < self._duplicate_until:
             raise error
         log.warning("The group no longer knows this worker by its name: joining again")
-        self._twin_until = time.monotonic() + _TWIN_SECONDS
+        self._duplicate_until = time.monotonic() + _DUPLICATE_SECONDS
         self._disconnect()
 
     def _disconnect(self) -> None:
@@ -131,18 +131,18 @@ class KafkaInput:
         log.info("The %sgroup %s has a backlog of %d records", age, self._cluster.options.group, self.lag())
 
     def _read(self, reader: Reader, timeout: float) -> list[Record]:
-        if self._placed is None or reader.share is not self._placed:
+        if self._placed is None or reader.assignment is not self._placed:
             self._rejoin(reader, timeout)
             return []
         records = reader.poll(self._settings.batch_size, timeout)
-        if reader.share is not self._placed:
+        if reader.assignment is not self._placed:
             return []
-        surveying = time.monotonic() > self._survey_due
-        if (records or surveying) and self._recreated():
+        refreshing = time.monotonic() > self._refresh_due
+        if (records or refreshing) and self._recreated():
             self._place(reader, self._placed)
             return []
-        if surveying:
-            self._survey()
+        if refreshing:
+            self._refresh()
             if not records and self._moved(reader):
                 # Only markers or aborted records were passed. Left uncommitted, they would count as lag
                 # and, once they expire, as lost input.
@@ -153,50 +153,50 @@ class KafkaInput:
         """Poll only to take part in rebalances: what is read from an unchecked place is dropped."""
         self._placed = None
         try:
-            reader.poll(1, 0 if reader.share else timeout)
+            reader.poll(1, 0 if reader.assignment else timeout)
         except Interrupted:
-            if reader.share is None:
+            if reader.assignment is None:
                 raise
-        if share := reader.share:
-            self._place(reader, share)
+        if assignment := reader.assignment:
+            self._place(reader, assignment)
 
-    def _place(self, reader: Reader, share: Share) -> None:
+    def _place(self, reader: Reader, assignment: Assignment) -> None:
         topics = {name: self._cluster.current(name) for name in self._topics}
         recreated = {name for name, topic in topics.items() if topic.identity != self._topics[name].identity}
         starts: dict[Partition, int] = {}
-        if partitions := [p for p in share.partitions if p[1] < topics[p[0]].partitions]:
+        if partitions := [p for p in assignment.partitions if p[1] < topics[p[0]].partitions]:
             # The broker forgets a deleted topic's offsets, so only we know that there were any.
             saved = {
                 p: Position(self._committed.get(p, 0), self._topics[p[0]].identity)
                 for p in partitions
                 if p[0] in recreated
-            } | {p: unmarked(at) for p, at in reader.committed(partitions).items()}
+            } | {p: from_commit(at) for p, at in reader.committed(partitions).items()}
             accepted = self._settings.accept_input_loss
             left = input_offsets(self._cluster, topics, partitions, saved, accepted=accepted)
             starts = {partition: span.start for partition, span in left.items()}
         reader.place(starts)
         self._goal = {p: end for p, end in self._goal.items() if p[0] not in recreated}
-        self._topics, self._placed = topics, share
+        self._topics, self._placed = topics, assignment
         self._committed |= starts
 
     def _recreated(self) -> bool:
         return any(self._cluster.current(name).identity != old.identity for name, old in self._topics.items())
 
-    def _survey(self) -> None:
+    def _refresh(self) -> None:
         admin, own = self._cluster.admin, self._placed.partitions if self._placed else []
         self._ends = admin.offsets(own, end=True) if own else {}
         if others := [p for p in self._goal.keys() - own if self._committed.get(p, -1) < self._goal[p]]:
             self._committed |= admin.committed(others)
-        self._survey_due = time.monotonic() + SURVEY_SECONDS
+        self._refresh_due = time.monotonic() + REFRESH_SECONDS
 
     def _moved(self, reader: Reader) -> dict[Partition, int]:
         return dict(reader.positions().items() - self._committed.items())
 
-    def _settled_writer(self) -> None:
+    def _ensure_writer(self) -> None:
         if self._writer is None:
             self._writer = self._outbox.new_writer(transactional=True)
             try:
-                self._writer.settle()
+                self._writer.fence_earlier()
             except Interrupted:
                 self._drop_writer()
                 raise

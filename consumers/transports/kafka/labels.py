@@ -3,10 +3,10 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, Record
 from consumers.transports.kafka.client import Interrupted, Partition, Topic
-from consumers.transports.kafka.cluster import SURVEY_SECONDS, Cluster, partitions_of
+from consumers.transports.kafka.cluster import REFRESH_SECONDS, Cluster, partitions_of
 from consumers.transports.kafka.gaps import resume_offset
 from consumers.transports.kafka.outbox import Outbox
 from stream_nb.state import Position
@@ -15,7 +15,7 @@ from stream_nb.state import Position
 _OUTAGE_SECONDS = 300
 
 
-def position_name(partition: Partition) -> str:
+def partition_name(partition: Partition) -> str:
     """A partition's key among a snapshot's positions."""
     return f"{partition[0]}/{partition[1]}"
 
@@ -26,7 +26,7 @@ def label_offsets(
     """What is left to read of each partition after `positions`. Raises for a gap that is not `accepted`."""
     left = {}
     for partition, span in cluster.spans(partitions_of({name: topic})).items():
-        saved = positions.get(position_name(partition), Position(0))
+        saved = positions.get(partition_name(partition), Position(0))
         start = resume_offset(
             partition, saved, topic.identity, span, flag="--accept-label-loss", accepted=accepted
         )
@@ -35,42 +35,42 @@ def label_offsets(
 
 
 class KafkaLabels:
-    """A `LabelSource`. It joins no group and commits nothing."""
+    """A `LabelStream`. It joins no group and commits nothing."""
 
-    def __init__(self, cluster: Cluster, outbox: Outbox, settings: ServiceSettings, name: str) -> None:
+    def __init__(self, cluster: Cluster, outbox: Outbox, settings: WorkerSettings, name: str) -> None:
         self._cluster, self._outbox, self._settings, self._name = cluster, outbox, settings, name
         self._topic = cluster.require(name)
-        self._reader = cluster.insist(lambda: cluster.client.Reader(cluster.options), "read labels")
+        self._reader = cluster.retry(lambda: cluster.client.Reader(cluster.options), "read labels")
         self._positions: dict[str, Position] = {}
         self._offsets: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}
         self._goal: dict[Partition, int] | None = None
         self._placed = False
-        self._survey_due = 0.0
+        self._refresh_due = 0.0
 
     def seek(self, positions: Mapping[str, Position]) -> None:
         self._positions, self._goal, self._placed = dict(positions), None, False
         try:
             self._place()
         except Interrupted as error:
-            self._cluster.interrupted(error)
+            self._cluster.back_off(error)
 
     def poll(self, timeout: float) -> list[Record]:
         try:
             if not self._placed:
                 self._place()
             records = self._reader.poll(self._settings.batch_size, timeout)
-            surveying = time.monotonic() > self._survey_due
+            refreshing = time.monotonic() > self._refresh_due
             # Offsets say nothing of which topic they came from: ask before any record is believed.
-            if (records or surveying) and self._cluster.current(self._name) != self._topic:
+            if (records or refreshing) and self._cluster.current(self._name) != self._topic:
                 self._place()
                 return []
-            if surveying:
+            if refreshing:
                 self._ends = self._cluster.admin.offsets(list(self._offsets), end=True)
-                self._survey_due = time.monotonic() + SURVEY_SECONDS
+                self._refresh_due = time.monotonic() + REFRESH_SECONDS
         except Interrupted as error:
             self._placed = False
-            self._cluster.interrupted(error)
+            self._cluster.back_off(error)
             return []
         self._advance(self._reader.positions())
         return records
@@ -89,8 +89,8 @@ class KafkaLabels:
         return sum(max(0, end - self._offsets[partition]) for partition, end in self._ends.items())
 
     def reject(self, dead_letters: Sequence[Outgoing]) -> None:
-        letters = self._outbox.address([], dead_letters)
-        self._cluster.insist(lambda: self._outbox.write(letters), "write dead letters", _OUTAGE_SECONDS)
+        outgoing = self._outbox.by_topic([], dead_letters)
+        self._cluster.retry(lambda: self._outbox.write(outgoing), "write dead letters", _OUTAGE_SECONDS)
 
     def close(self) -> None:
         self._reader.close()
@@ -117,4 +117,4 @@ class KafkaLabels:
     def _advance(self, offsets: Mapping[Partition, int]) -> None:
         for partition, offset in offsets.items() - self._offsets.items():
             self._offsets[partition] = offset
-            self._positions[position_name(partition)] = Position(offset, self._topic.identity)
+            self._positions[partition_name(partition)] = Position(offset, self._topic.identity)

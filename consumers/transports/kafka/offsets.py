@@ -7,7 +7,7 @@ from consumers.transports.kafka.cluster import Cluster
 from consumers.transports.kafka.gaps import resume_offset
 from stream_nb.state import Position
 
-_MARK = "stream-nb topic "
+_PREFIX = "stream-nb topic "
 
 
 def input_offsets(
@@ -27,11 +27,11 @@ def input_offsets(
     return left
 
 
-def marked(offset: int, topic: Topic) -> Position:
+def to_commit(offset: int, topic: Topic) -> Position:
     """Name the topic in the offset's metadata, so that a commit that outlived its topic is recognised."""
-    return Position(offset, f"{_MARK}{topic.identity}")
+    return Position(offset, f"{_PREFIX}{topic.identity}")
 
 
-def unmarked(stored: Position) -> Position:
+def from_commit(stored: Position) -> Position:
     """An offset that another program committed names no topic."""
-    return Position(stored.offset, stored.identity.partition(_MARK)[2])
+    return Position(stored.offset, stored.identity.partition(_PREFIX)[2])

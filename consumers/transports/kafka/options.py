@@ -4,7 +4,7 @@ import re
 import uuid
 from pathlib import Path
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from stream_nb.errors import SettingsError
 
 Value = str | bool | int | float
@@ -16,7 +16,7 @@ REQUEST_BYTES = 100 << 20
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 _SECRET = re.compile(r"password|secret|token|jaas|_pem|proxy|oauthbearer_config")
 _FILES = ("ssl_cafile", "ssl_certfile", "ssl_keyfile")
-# Exactly-once depends on these, or the service has a setting of its own for them.
+# Exactly-once depends on these, or stream-nb has a setting of its own for them.
 _RESERVED = re.compile(
     r"bootstrap_servers|group_(id|instance_id|protocol)|transaction(al_id|_timeout_ms)|isolation_level"
     r"|enable_(auto_commit|idempotence|partition_eof)|auto_offset_reset|(request_required_)?acks"
@@ -27,7 +27,7 @@ _RESERVED = re.compile(
 class Options:
     """Raises `SettingsError`, which never shows a value from the `kafka` table."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         self.bootstrap = settings.bootstrap or ""
         self.connect_seconds = settings.connect_seconds
         self.commit_seconds = settings.commit_seconds

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, TransportError
-from consumers.transports.kafka.client import Letters, Writer
+from consumers.transports.kafka.client import ByTopic, Writer
 from consumers.transports.kafka.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _BATCH_BYTES = 512 << 10
 class Outbox:
     """Creates those of the topics `names` that are missing."""
 
-    def __init__(self, cluster: Cluster, settings: ServiceSettings, names: Iterable[str]) -> None:
+    def __init__(self, cluster: Cluster, settings: WorkerSettings, names: Iterable[str]) -> None:
         self._cluster = cluster
         self._output, self._dead_letters = settings.output or "", settings.dead_letter_name
         self._plain: Writer | None = None
@@ -31,31 +31,31 @@ class Outbox:
     def _provide(self, name: str) -> int:
         cluster = self._cluster
         cluster.provide(name)
-        found = cluster.insist(lambda: cluster.admin.configuration(name), f"read the settings of {name!r}")
+        found = cluster.retry(lambda: cluster.admin.configuration(name), f"read the settings of {name!r}")
         return int(found.get("max.message.bytes", _DEFAULT_LIMIT)) - _FRAMING_BYTES
 
     def new_writer(self, *, transactional: bool) -> Writer:
         batch_bytes = min(_BATCH_BYTES, *self.limits.values())
         return self._cluster.client.Writer(self._cluster.options, batch_bytes, transactional=transactional)
 
-    def address(self, predictions: Sequence[Outgoing], dead_letters: Sequence[Outgoing]) -> Letters:
+    def by_topic(self, predictions: Sequence[Outgoing], dead_letters: Sequence[Outgoing]) -> ByTopic:
         """Sort answers by topic. A prediction too large for its topic becomes a dead letter."""
-        letters: dict[str, list[Outgoing]] = {name: [] for name in self.limits}
+        outgoing: dict[str, list[Outgoing]] = {name: [] for name in self.limits}
         dead, limits, output = list(dead_letters), self.limits, self._output
         for prediction in predictions:
             name = prediction.destination or output
             if len(prediction.value) + len(prediction.key or b"") <= limits[name]:
-                letters[name].append(prediction)
+                outgoing[name].append(prediction)
             else:
-                dead.append(_in_place_of(prediction, name))
-        letters[self._dead_letters] = [_cut(letter, limits[self._dead_letters]) for letter in dead]
-        return {name: batch for name, batch in letters.items() if batch}
+                dead.append(_dead_letter_for(prediction, name))
+        outgoing[self._dead_letters] = [_cut(letter, limits[self._dead_letters]) for letter in dead]
+        return {name: batch for name, batch in outgoing.items() if batch}
 
-    def write(self, letters: Letters) -> None:
+    def write(self, outgoing: ByTopic) -> None:
         """Write outside any transaction, and block until it is durable."""
         self._plain = self._plain or self.new_writer(transactional=False)
         try:
-            self._plain.write(letters)
+            self._plain.write(outgoing)
         except TransportError:
             self.close()
             raise
@@ -70,7 +70,7 @@ def size_of(letter: Outgoing) -> int:
     return len(letter.value) + len(letter.key or b"")
 
 
-def _in_place_of(prediction: Outgoing, name: str) -> Outgoing:
+def _dead_letter_for(prediction: Outgoing, name: str) -> Outgoing:
     source = msgspec.json.decode(prediction.value).get("source")
     reason = f"its prediction of {size_of(prediction)} bytes is too large for the topic {name!r}"
     log.warning("The record at %s goes to dead letters: %s", source, reason)

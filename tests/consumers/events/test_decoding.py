@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from consumers.events.dead_letters import Rejection, dead_letter
 from consumers.events.decoding import InputDecoder, LabelDecoder, encode_event
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, TopicSource
 
 SOURCE = TopicSource("inbox", 0, 7)
@@ -15,7 +15,7 @@ SOURCE = TopicSource("inbox", 0, 7)
 
 def decode(decoder, value, settings=None, **record):
     value = json.dumps(value).encode() if isinstance(value, dict | list) else value
-    decoder = decoder(ServiceSettings(bootstrap="127.0.0.1:1", **settings or {}))
+    decoder = decoder(WorkerSettings(bootstrap="127.0.0.1:1", **settings or {}))
     events, _, rejections = decoder.decode([Record(value, SOURCE, **record)])
     (result,) = events + rejections
     return result
@@ -115,7 +115,7 @@ EVENTS = st.dictionaries(NAMES, VALUES).map(lambda fields: json.dumps({"text": "
 @pytest.mark.parametrize("settings", [{}, {"text_field": "text,id.0", "carry": "label"}])
 def test_every_record_is_an_event_or_a_rejection(decoder, settings, values):
     records = [Record(value, TopicSource("t", 0, offset)) for offset, value in enumerate(values)]
-    events, kept, rejections = decoder(ServiceSettings(**settings)).decode(records)
+    events, kept, rejections = decoder(WorkerSettings(**settings)).decode(records)
     assert len(events) == len(kept)
     answered = kept + [rejection.record for rejection in rejections]
     assert sorted(answered, key=lambda record: record.source.offset) == records

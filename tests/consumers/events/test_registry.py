@@ -9,9 +9,9 @@ import fastavro
 import pytest
 
 from consumers.events.decoding import LabelDecoder
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, TopicSource, TransportError
-from consumers.worker.service import run_service
+from consumers.worker.worker import run_worker
 from devtools.broker_topics import Topics
 
 MAIL = {"type": "record", "name": "Mail", "fields": [{"name": "raw", "type": "bytes"}]}
@@ -57,7 +57,7 @@ def registry():
 
 def decode(registry, values, password="p%40ss"):
     url = f"http://me:{password}@127.0.0.1:{registry.server_port}"
-    settings = ServiceSettings(
+    settings = WorkerSettings(
         bootstrap="127.0.0.1:1", label_format="registry", schema_registry=url, text_field="mail.raw"
     )
     events, _, rejections = LabelDecoder(settings).decode([Record(v, TopicSource("t", 0, 0)) for v in values])
@@ -100,5 +100,5 @@ def test_avro_labels_are_learned_from_a_real_topic(registry, broker, client, tmp
     url = f"http://me:p%40ss@127.0.0.1:{registry.server_port}"
     reading = {"label_format": "registry", "schema_registry": url, "text_field": "mail.raw"}
     running = {"bootstrap": broker.address, "client": client, "connect_seconds": 30, "until_idle": True}
-    service = run_service(ServiceSettings(labels=name, model=tmp_path, **reading, **running))
+    service = run_worker(WorkerSettings(labels=name, model=tmp_path, **reading, **running))
     assert service.model.class_count_.tolist() == [3]

@@ -3,21 +3,21 @@ import random
 import pytest
 
 from consumers.monitoring.counters import Counters
-from consumers.monitoring.drift import WINDOW, AccuracyWatch
-from consumers.monitoring.silence import SilenceWatch
+from consumers.monitoring.drift import WINDOW, AccuracyAlarm
+from consumers.monitoring.silence import SilenceAlarm
 
 HOUR, DAY = 3600, 86_400
 
 
 def alarms(accuracies):
     counters, chance = Counters(), random.Random(0)
-    watch, states = AccuracyWatch(counters), []
+    alarm, states = AccuracyAlarm(counters), []
     for number, accuracy in enumerate(accuracies):
-        watch.add(str(number), "a", "a" if chance.random() < accuracy else "b")
+        alarm.add(str(number), "a", "a" if chance.random() < accuracy else "b")
         if number % 10 == 9:
-            watch.publish()
-        states.append(counters.recent.dropped)
-    assert counters.recent.messages == counters.recent.confusion.total() == WINDOW
+            alarm.publish()
+        states.append(counters.drift.dropped)
+    assert counters.drift.messages == counters.drift.confusion.total() == WINDOW
     return states
 
 
@@ -35,20 +35,20 @@ def test_a_drop_is_reported_once_and_soon_and_the_alarm_clears(caplog):
 
 def test_a_fast_stream_is_sampled():
     now = [0]
-    watch = AccuracyWatch(Counters(), lambda: now[0])
-    assert [watch.allow(5000), watch.allow(5000)] == [500, 0]
+    alarm = AccuracyAlarm(Counters(), lambda: now[0])
+    assert [alarm.allow(5000), alarm.allow(5000)] == [500, 0]
     now[0] = 1
-    assert [watch.allow(3), watch.allow(5000)] == [3, 197]
+    assert [alarm.allow(3), alarm.allow(5000)] == [3, 197]
 
 
 def first_alarm(arrives, start=0, limit=None):
     counters, now = Counters(), [start]
-    watch = SilenceWatch(counters, limit, lambda: now[0])
+    alarm = SilenceAlarm(counters, limit, lambda: now[0])
     for now[0] in range(start, start + 60 * DAY, 600):
-        watch.heard() if arrives(now[0]) else watch.check()
-        if counters.recent.labels_stopped:
-            watch.heard()
-            assert not counters.recent.labels_stopped
+        alarm.label_arrived() if arrives(now[0]) else alarm.check()
+        if counters.drift.labels_stopped:
+            alarm.label_arrived()
+            assert not counters.drift.labels_stopped
             return now[0]
     return None
 
@@ -70,16 +70,16 @@ def test_silence_counts_across_a_restart_and_downtime_is_no_usual_pause():
     counters, now = Counters(), [0]
 
     def restarted(old):
-        new = SilenceWatch(counters, None, lambda: now[0])
-        new.resume(old.notes())
+        new = SilenceAlarm(counters, None, lambda: now[0])
+        new.resume(old.state())
         return new
 
-    watch = SilenceWatch(counters, None, lambda: now[0])
+    alarm = SilenceAlarm(counters, None, lambda: now[0])
     for now[0] in range(0, 2 * DAY, 60):
-        watch.heard()
+        alarm.label_arrived()
     now[0] += DAY
-    (watch := restarted(watch)).heard()
+    (alarm := restarted(alarm)).label_arrived()
     for minutes, stopped in (59, False), (2, True):
         now[0] += 60 * minutes
-        (watch := restarted(watch)).check()
-        assert counters.recent.labels_stopped == stopped
+        (alarm := restarted(alarm)).check()
+        assert counters.drift.labels_stopped == stopped

@@ -9,7 +9,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.web import serving
 from devtools.broker_topics import PATIENCE, wait_until
 
@@ -27,7 +27,7 @@ class Site:
 
     def start(self, wait=True, **given):
         stack = self._stack
-        self.service, self.url, self.token = stack.enter_context(serving(ServiceSettings(**NAMES | given)))
+        self.service, self.url, self.token = stack.enter_context(serving(WorkerSettings(**NAMES | given)))
         self.outcome = stack.enter_context(ThreadPoolExecutor(1)).submit(self.service.run)
         stack.callback(self.outcome.result)
         stack.callback(self.service.stop.set)

@@ -27,7 +27,7 @@ def test_metrics_count_what_happened(site, program):
     assert site.metric("http_request_seconds_count", route="/v1/classify", code="200") == 1
     assert site.metric("labels_total") == 20
     assert site.metric("vocabulary_tokens") == site.service.model.usage().tokens
-    assert site.metric("recent_accuracy") == site.service.counters.recent.accuracy > 0
+    assert site.metric("recent_accuracy") == site.service.counters.drift.accuracy > 0
 
     text = site.client.get("/metrics").text
     promtool(program, "check", "metrics", text=text)

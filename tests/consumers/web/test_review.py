@@ -3,10 +3,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from consumers.adaptive_cache import AdaptiveCache
 from consumers.events.decoding import InputEvent
-from consumers.web import review
-from consumers.web.rarely import Rarely
-from consumers.web.review import ReviewQueue
+from consumers.review.queue import MAX_BYTES, MAX_MESSAGES, ReviewQueue
 from stream_nb import StreamNB
 from stream_nb.display.highlights import passages
 from stream_nb.results import Evidence, Verdicts
@@ -50,7 +49,7 @@ def test_the_queue_is_bounded_and_keeps_what_is_doubtful_or_on_show(size):
     queue.pin([shown := queue.first(1)[0][0]])
     for number in range(1500):
         offer(queue, [str(number).ljust(size)], [0 if number == 1300 else 0.9])
-        assert len(queue) <= min(review.MAX_MESSAGES, review.MAX_BYTES // size + 1)
+        assert len(queue) <= min(MAX_MESSAGES, MAX_BYTES // size + 1)
     assert queue.first(1)[0][0].event.text.strip() == "1300"
     assert queue.find(shown.key) is shown
 
@@ -77,9 +76,9 @@ def test_a_costly_answer_is_kept_for_longer_unless_it_was_slow_only_once():
         now[0] += costs.pop(0)
         return now[0]
 
-    rarely = Rarely(compute, None, 2, lambda: now[0])
-    assert rarely.get() == rarely.get() == 10
+    cache = AdaptiveCache(compute, None, 2, lambda: now[0])
+    assert cache.get() == cache.get() == 10
     now[0] += 2
-    assert rarely.get() == 13
+    assert cache.get() == 13
     now[0] += 199
-    assert rarely.get() == 13
+    assert cache.get() == 13

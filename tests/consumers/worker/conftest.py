@@ -11,8 +11,8 @@ import pytest
 from typer.testing import CliRunner
 
 from consumers.cli import app
-from consumers.settings import ServiceSettings
-from consumers.worker.service import Service, run_service
+from consumers.settings import WorkerSettings
+from consumers.worker.worker import Worker, run_worker
 from stream_nb import StreamNB
 
 NAMES = {"labels": "labels", "input": "in", "output": "out", "model": "model"}
@@ -56,11 +56,11 @@ class Desk:
         return result.output
 
     def run(self, **given):
-        return run_service(ServiceSettings(**NAMES | given, until_idle=True))
+        return run_worker(WorkerSettings(**NAMES | given, until_idle=True))
 
     @contextmanager
     def running(self, **given):
-        service = Service(ServiceSettings(**NAMES | given), threading.Event())
+        service = Worker(WorkerSettings(**NAMES | given), threading.Event())
         with ThreadPoolExecutor(1) as thread:
             outcome = thread.submit(service.run)
             try:

@@ -7,7 +7,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from consumers.events.decoding import InputDecoder, LabelEvent
 from consumers.events.posted_labels import PostedLabelDecoder, posted_label
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, TopicSource
 from stream_nb import StreamNB
 from stream_nb.inputs.messages import Unseen
@@ -71,7 +71,7 @@ def test_a_field_that_never_comes_is_reported(desk, caplog):
 
 def test_a_posted_label_keeps_fields_that_came_from_headers():
     classifier = {"categorical": ["@header:zone", "label"], "numeric": ["ms"]}
-    settings, source = ServiceSettings(classifier=classifier), TopicSource("in", 0, 0)
+    settings, source = WorkerSettings(classifier=classifier), TopicSource("in", 0, 0)
     record = Record(b'{"ms": 3, "label": "x"}', source, headers=[("zone", b"eu")])
     (message,), _, _ = InputDecoder(settings).decode([record])
     posted = posted_label(LabelEvent(message.text, "m1", "ok"))

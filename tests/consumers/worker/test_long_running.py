@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from consumers.configuration import load_settings
-from consumers.settings import ServiceSettings
-from consumers.worker.service import Service
+from consumers.settings import WorkerSettings
+from consumers.worker.worker import Worker
 from stream_nb import StreamNB
 from stream_nb.errors import SettingsError, SnapshotError
 from stream_nb.settings import check_settings
@@ -64,27 +64,27 @@ def test_only_new_messages_count_towards_recent_accuracy(desk):
         return {"id": id, "text": f"{text} {word(id)}", "label": label} | more
 
     desk.add("labels", label(1, desk.spam, "spam"), label(2, desk.ham, "ham"))
-    before = desk.run().counters.recent.confusion
+    before = desk.run().counters.drift.confusion
     desk.add("labels", label(1, desk.spam, "spam"), label(1, desk.spam, "ham"))
     desk.add("labels", label(2, desk.ham, None, retract=True))
     desk.add("labels", *[label(3, desk.ham, "ham") | {"id": None}] * 3, *[label(4, desk.spam, "ham")] * 3)
-    recent = desk.run().counters.recent
+    recent = desk.run().counters.drift
     assert recent.confusion - before == {("ham", "ham"): 1, ("ham", "spam"): 1}
     assert recent.accuracy == 1 - 1 / recent.messages
 
 
 def test_the_watches_survive_a_restart_and_not_a_new_generation(desk):
     desk.add("labels", *({"text": f"{desk.ham} {word(n)}", "label": "ham"} for n in range(30)))
-    recent = desk.run().counters.recent
+    recent = desk.run().counters.drift
     assert recent.messages > 30
-    assert desk.run().counters.recent == recent
+    assert desk.run().counters.drift == recent
     desk.command(f"snapshot restore {SnapshotFolder('model').entries()[0].name} --model model")
-    assert desk.run().counters.recent.messages == 0
+    assert desk.run().counters.drift.messages == 0
 
 
 def test_only_the_end_of_a_backlog_is_scored(desk):
     desk.add("labels", *({"text": f"{desk.ham} {word(n)}", "label": "ham"} for n in range(2980)))
-    assert 0 < desk.run(batch_size=100).counters.recent.messages <= 100
+    assert 0 < desk.run(batch_size=100).counters.drift.messages <= 100
 
 
 def test_a_drop_in_accuracy_and_silence_are_logged(desk, caplog):
@@ -93,7 +93,7 @@ def test_a_drop_in_accuracy_and_silence_are_logged(desk, caplog):
             for number in numbers:
                 label = "ham" if text == desk.ham else word(number)
                 desk.add("labels", {"text": f"{text} {word(number)}", "label": label})
-        desk.wait(lambda: service.counters.recent.dropped and service.counters.recent.labels_stopped)
+        desk.wait(lambda: service.counters.drift.dropped and service.counters.drift.labels_stopped)
     assert "accuracy on the labelled messages has dropped" in caplog.text
     assert "labels have stopped arriving" in caplog.text
 
@@ -142,7 +142,7 @@ def test_an_export_cannot_replace_the_labels(desk):
 
 
 def test_with_http_a_worker_needs_no_stream_and_waits_for_a_model(desk):
-    service = Service(ServiceSettings(model="model", http="127.0.0.1:0"))
+    service = Worker(WorkerSettings(model="model", http="127.0.0.1:0"))
     (thread := threading.Thread(target=service.run)).start()
     try:
         desk.wait(lambda: service.counters.looped_at)

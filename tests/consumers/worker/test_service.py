@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from consumers.transports.files.sources import FileInput
+from consumers.transports.files.streams import FileInput
 from consumers.worker.bad_records import BadStreamError
 from stream_nb import StreamNB
 from stream_nb.errors import SettingsError, SnapshotError, StreamNBError

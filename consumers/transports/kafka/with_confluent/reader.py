@@ -8,7 +8,7 @@ import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from consumers.transports.interface import Record, TopicSource
-from consumers.transports.kafka.client import Partition, Share
+from consumers.transports.kafka.client import Assignment, Partition
 from consumers.transports.kafka.options import FETCH_BYTES, Options
 from consumers.transports.kafka.with_confluent.library import build, named, translated, with_offsets
 from stream_nb.state import Position
@@ -16,7 +16,7 @@ from stream_nb.state import Position
 
 class Reader:
     def __init__(self, options: Options, subscribe: Sequence[str] = ()) -> None:
-        self.share: Share | None = None
+        self.assignment: Assignment | None = None
         self._options, self._in_group = options, bool(subscribe)
         self._positions: dict[Partition, int] = {}
         config = {
@@ -41,12 +41,12 @@ class Reader:
 
     def _assigned(self, consumer: Any, assigned: list[TopicPartition]) -> None:
         self.place({})
-        self.share = Share(
+        self.assignment = Assignment(
             sorted((p.topic, p.partition) for p in assigned), consumer.consumer_group_metadata()
         )
 
     def _revoked(self, *_: object) -> None:
-        self.share = None
+        self.assignment = None
 
     def place(self, offsets: Mapping[Partition, int]) -> None:
         with translated(self._options):

@@ -9,7 +9,7 @@ from threading import Thread
 import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from consumers.transports.kafka.client import Interrupted, Letters, Partition, Share
+from consumers.transports.kafka.client import Assignment, ByTopic, Interrupted, Partition
 from consumers.transports.kafka.options import REQUEST_BYTES, Options
 from consumers.transports.kafka.with_confluent.library import answer, build, translated
 from stream_nb.state import Position
@@ -36,12 +36,12 @@ class Writer:
         }
         self._producer = build(kafka.Producer, options, config)
 
-    def write(self, letters: Letters) -> None:
+    def write(self, outgoing: ByTopic) -> None:
         produce = self._producer.produce
         with translated(self._options):
-            for topic, batch in letters.items():
-                for letter in batch:
-                    produce(topic, letter.value, letter.key)
+            for topic, batch in outgoing.items():
+                for record in batch:
+                    produce(topic, record.value, record.key)
             try:
                 unsent = self._flush()
             except SystemError as error:
@@ -59,16 +59,16 @@ class Writer:
             pass
         return int(unsent)
 
-    def settle(self) -> None:
+    def fence_earlier(self) -> None:
         self._watched(self._producer.init_transactions)
 
     def begin(self) -> None:
         with translated(self._options):
             self._producer.begin_transaction()
 
-    def add_offsets(self, offsets: Mapping[Partition, Position], share: Share) -> None:
+    def add_offsets(self, offsets: Mapping[Partition, Position], assignment: Assignment) -> None:
         wanted = [TopicPartition(*partition, at.offset, at.identity) for partition, at in offsets.items()]
-        self._watched(self._producer.send_offsets_to_transaction, wanted, share.membership)
+        self._watched(self._producer.send_offsets_to_transaction, wanted, assignment.membership)
 
     def commit(self) -> None:
         self._watched(self._producer.commit_transaction)

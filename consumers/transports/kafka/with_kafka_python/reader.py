@@ -10,7 +10,7 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.structs import TopicPartition
 
 from consumers.transports.interface import Record, TopicSource
-from consumers.transports.kafka.client import Partition, Share
+from consumers.transports.kafka.client import Assignment, Partition
 from consumers.transports.kafka.options import Options
 from consumers.transports.kafka.with_kafka_python.library import build, named, translated
 from stream_nb.state import Position
@@ -18,7 +18,7 @@ from stream_nb.state import Position
 
 class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, options: Options, subscribe: Sequence[str] = ()) -> None:
-        self.share: Share | None = None
+        self.assignment: Assignment | None = None
         self._options, self._in_group = options, bool(subscribe)
         self._joining: Any = None
         # A leader that returns under its old name is not told that it leads, so would never notice new
@@ -32,10 +32,10 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.subscribe(list(subscribe), listener=self)
 
     def on_partitions_assigned(self, assigned: set[Partition]) -> None:
-        self.share = Share(sorted(assigned), self._consumer.group_metadata())
+        self.assignment = Assignment(sorted(assigned), self._consumer.group_metadata())
 
     def on_partitions_revoked(self, _: set[Partition]) -> None:
-        self.share = None
+        self.assignment = None
 
     def place(self, offsets: Mapping[Partition, int]) -> None:
         if not self._in_group:
@@ -66,7 +66,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                     return False
                 self._join_again = False
             group.request_rejoin()
-            self.share = None
+            self.assignment = None
             self._joining = network.call_soon(group.ensure_active_group_async)
         with suppress(errors.KafkaError):
             network.run(network.wait_for, self._joining, timeout * 1000)

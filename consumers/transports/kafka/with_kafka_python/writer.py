@@ -7,7 +7,7 @@ from typing import Any
 from kafka import KafkaProducer, errors
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from consumers.transports.kafka.client import Letters, Partition, Share
+from consumers.transports.kafka.client import Assignment, ByTopic, Partition
 from consumers.transports.kafka.options import REQUEST_BYTES, Options
 from consumers.transports.kafka.with_kafka_python.library import build, translated
 from stream_nb.state import Position
@@ -38,16 +38,16 @@ class Writer:
             except errors.KafkaError as error:
                 raise (self._transactions.last_error or error) from None
 
-    def write(self, letters: Letters) -> None:
+    def write(self, outgoing: ByTopic) -> None:
         self._turn += 1
         send, receipts = self._producer.send, []
         with self._reporting_cause():
-            for topic, batch in letters.items():
+            for topic, batch in outgoing.items():
                 # Records without a key share a partition: choosing one for each costs more than sending it.
                 shared = self._turn % len(self._producer.partitions_for(topic))
                 receipts += [
-                    send(topic, letter.value, letter.key, partition=shared if letter.key is None else None)
-                    for letter in batch
+                    send(topic, record.value, record.key, partition=shared if record.key is None else None)
+                    for record in batch
                 ]
             self._producer.flush(self._options.commit_seconds)
             # `flush` is silent about records that the broker refused.
@@ -55,7 +55,7 @@ class Writer:
                 if not receipt.is_done or receipt.exception:
                     receipt.get(self._options.commit_seconds)
 
-    def settle(self) -> None:
+    def fence_earlier(self) -> None:
         with self._reporting_cause():
             self._producer.init_transactions()
 
@@ -63,13 +63,13 @@ class Writer:
         with self._reporting_cause():
             self._producer.begin_transaction()
 
-    def add_offsets(self, offsets: Mapping[Partition, Position], share: Share) -> None:
+    def add_offsets(self, offsets: Mapping[Partition, Position], assignment: Assignment) -> None:
         # confluent-kafka, which may share the group, reads and writes metadata as a C string.
         wanted = {
             TopicPartition(*p): OffsetAndMetadata(at.offset, f"{at.identity}\0") for p, at in offsets.items()
         }
         with self._reporting_cause():
-            self._await(self._transactions.send_offsets_to_transaction(wanted, share.membership))
+            self._await(self._transactions.send_offsets_to_transaction(wanted, assignment.membership))
 
     def commit(self) -> None:
         with self._reporting_cause():

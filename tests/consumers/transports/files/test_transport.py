@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.files import journal
 from consumers.transports.interface import FileSource, Outgoing, TopicSource, TransportError
 from consumers.transports.selection import fetch, open_transport, publish
@@ -21,7 +21,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def settings(**given):
-    return ServiceSettings(**{"input": "in.log", "output": "out", "until_idle": True} | given)
+    return WorkerSettings(**{"input": "in.log", "output": "out", "until_idle": True} | given)
 
 
 def add(name, text):
@@ -242,7 +242,7 @@ def test_an_editor_that_adds_a_line_repeats_nothing(save):
 
 
 def read_labels(name, positions, **given):
-    with open_transport(ServiceSettings(labels=name, **given)) as (source, _):
+    with open_transport(WorkerSettings(labels=name, **given)) as (source, _):
         source.seek(positions)
         lines = []
         while not source.caught_up():

@@ -4,14 +4,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing
 from consumers.transports.kafka import open_transport
-from consumers.worker.service import Service
+from consumers.worker.worker import Worker
 from devtools.broker_topics import Topics, wait_until
 
 
-class Worker:
+class EchoWorker:
     """The transport with the least possible service on top: each prediction is a copy of its input."""
 
     def __init__(self, settings):
@@ -59,10 +59,10 @@ class Scene:
         self._threads, self._services = ThreadPoolExecutor(4), {}
 
     def settings(self, **given):
-        return ServiceSettings(**self.given | given)
+        return WorkerSettings(**self.given | given)
 
     def open(self, **given):
-        self.workers.append(Worker(self.settings(**given)))
+        self.workers.append(EchoWorker(self.settings(**given)))
         return self.workers[-1]
 
     def learner(self, **given):
@@ -73,7 +73,7 @@ class Scene:
 
     def serve(self, settings):
         """Run the whole service in a thread."""
-        service = Service(settings)
+        service = Worker(settings)
         self._services[service] = self._threads.submit(service.run)
         return service
 

@@ -56,7 +56,7 @@ def test_the_adapter_never_returns_offsets_from_an_earlier_request(scene, topics
     topics.create(scene.input)
     partition = (scene.input, 0)
     with closing(Cluster(scene.settings(group=scene.name))) as cluster:
-        cluster.insist(lambda: cluster.admin.start_group_at({partition: 1}), "commit")
+        cluster.retry(lambda: cluster.admin.start_group_at({partition: 1}), "commit")
         with closing(cluster.client.Reader(cluster.options, [scene.input])) as reader:
             group = reader._consumer._coordinator
             group.ensure_coordinator_ready()
@@ -66,4 +66,4 @@ def test_the_adapter_never_returns_offsets_from_an_earlier_request(scene, topics
                 lambda: all(f.is_done for f in group._offset_fetch_futures.values()), "the late answer"
             )
             cluster.admin.start_group_at({partition: 2})
-            assert cluster.insist(lambda: reader.committed([partition]), "read")[partition].offset == 2
+            assert cluster.retry(lambda: reader.committed([partition]), "read")[partition].offset == 2

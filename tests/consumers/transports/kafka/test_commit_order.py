@@ -12,10 +12,10 @@ from devtools.broker_topics import PATIENCE, wait_until
 DYING_WORKER = """
 import os, signal, sys
 from consumers.transports.kafka import open_transport
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing
 
-with open_transport(ServiceSettings.model_validate_json(sys.argv[1])) as (_, source):
+with open_transport(WorkerSettings.model_validate_json(sys.argv[1])) as (_, source):
     for fatal in (False, True):
         while not (records := source.poll(0.05)):
             pass

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from consumers.settings import ServiceSettings
-from consumers.worker.service import run_service
+from consumers.settings import WorkerSettings
+from consumers.worker.worker import run_worker
 from devtools.broker_faults import KINDS, Drill
 from devtools.broker_topics import wait_until
 from devtools.broker_traffic import BrokenPromise, Traffic
@@ -22,7 +22,7 @@ def test_the_audit_notices_a_label_counted_twice_and_a_repeated_prediction(broke
     traffic, folder = Traffic(topics, "audited", seed=2), tmp_path / "model"
     traffic.send(600, 0)
     names = {"labels": traffic.labels, "input": traffic.input, "output": traffic.output}
-    run_service(ServiceSettings(bootstrap=broker.address, model=folder, until_idle=True, **names))
+    run_worker(WorkerSettings(bootstrap=broker.address, model=folder, until_idle=True, **names))
     wait_until(lambda: len(topics.values(traffic.output)) == 594, "the predictions")
     assert traffic.audit([folder])["dead_letters"] == 6
     label = json.loads(topics.values(traffic.labels)[0])

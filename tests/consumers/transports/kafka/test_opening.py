@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, TopicSource, TransportError
 from consumers.transports.kafka import fetch, open_transport, publish
 from stream_nb.errors import SettingsError
@@ -19,7 +19,7 @@ def deaf_address():
 
 
 def refusal(kind, **given):
-    with pytest.raises(kind) as caught, open_transport(ServiceSettings(labels="labels", **given)):
+    with pytest.raises(kind) as caught, open_transport(WorkerSettings(labels="labels", **given)):
         pass
     return str(caught.value)
 

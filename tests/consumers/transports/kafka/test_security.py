@@ -8,9 +8,9 @@ import pytest
 from confluent_kafka import admin
 
 from consumers.configuration import load_settings
+from consumers.diagnosis import diagnose
 from consumers.transports.interface import TransportError
-from consumers.transports.kafka.diagnosis import diagnose
-from consumers.worker.service import run_service
+from consumers.worker.worker import run_worker
 from devtools.broker import Broker
 from devtools.broker_topics import Topics, wait_until
 from stream_nb.errors import StreamNBError
@@ -114,7 +114,7 @@ def test_secrets_come_from_the_environment_and_reach_no_snapshot(
     assert [level for level, _ in diagnose(settings)] == ["ok"]
     topics.create(scene.labels)
     topics.write(scene.labels, [b'{"text": "hello", "label": "ham"}'])
-    run_service(
+    run_worker(
         settings.model_copy(update={"labels": scene.labels, "model": str(tmp_path), "until_idle": True})
     )
     [snapshot] = tmp_path.glob("*.safetensors")

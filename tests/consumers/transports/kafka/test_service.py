@@ -7,7 +7,7 @@ import pytest
 
 from consumers.configuration import load_settings
 from consumers.worker.bad_records import BadStreamError
-from consumers.worker.service import run_service
+from consumers.worker.worker import run_worker
 from stream_nb import StreamNB
 
 CONFIG = Path(__file__).parents[4] / "config"
@@ -62,7 +62,7 @@ def test_whole_mails_are_learned_from_headers_and_sorted_into_topics(scene, topi
         producer.produce(settings.inputs[0], mail, f"new {label}")
     producer.produce(settings.inputs[0], b"\xff\xfe", "strange")
     producer.flush()
-    run_service(settings)
+    run_worker(settings)
     sorted_into = settings.routes["spam"], scene.output, settings.routes["unsure"]
     ids = [[prediction["id"] for prediction in read(topics, name, 1)] for name in sorted_into]
     assert ids == [["new spam"], ["new ham"], ["strange"]]
@@ -74,11 +74,11 @@ def test_filebeat_records_of_two_topics_carry_their_fields(scene, topics, exampl
     lessons = encoded({"message": failure, "label": "alert"}, {"message": request, "label": "normal"})
     topics.write(scene.labels, lessons * 100)
     topics.write(settings.inputs[0], encoded({"message": "from before the group"}))
-    run_service(settings)
+    run_worker(settings)
     about = {"@timestamp": "2026-01-01T00:00:00Z", "host": {"name": "h"}, "log": {"file": {"path": "/l"}}}
     for name, message in zip(settings.inputs, (request, failure), strict=True):
         topics.write(name, encoded(about | {"message": message}))
-    run_service(settings)
+    run_worker(settings)
     [alert], [normal] = read(topics, settings.routes["alert"], 1), read(topics, scene.output, 1)
     assert (alert["source"]["topic"], normal["label"]) == (settings.inputs[1], "normal")
     assert alert["fields"] == {"@timestamp": about["@timestamp"], "host.name": "h", "log.file.path": "/l"}
@@ -88,7 +88,7 @@ def test_tombstones_and_bad_records_of_any_size_become_dead_letters(scene, topic
     prefixed = b"\0\0\0\0\1" + encoded({"text": SPAM})[0]
     topics.write(scene.labels, [b"bad label"])
     topics.write(scene.input, [None, b"\xff" * 990_000, prefixed])
-    run_service(job(until_idle=True))
+    run_worker(job(until_idle=True))
     assert [prediction["label"] for prediction in read(topics, scene.output, 1)] == ["spam"]
     label, tombstone, large = read(topics, scene.dead_letters, 3)
     assert (label["value"], tombstone["cause"], large["truncated"]) == ("bad label", "tombstone", True)
@@ -98,8 +98,8 @@ def test_tombstones_and_bad_records_of_any_size_become_dead_letters(scene, topic
 def test_a_wrong_field_name_stops_the_worker_and_spends_no_input(scene, topics, job):
     topics.write(scene.input, encoded({"body": SPAM}) * 50)
     with pytest.raises(BadStreamError, match=r"has body.*text_field"):
-        run_service(job(until_idle=True))
-    run_service(job(until_idle=True, text_field="body", labels=None))
+        run_worker(job(until_idle=True))
+    run_worker(job(until_idle=True, text_field="body", labels=None))
     assert len(read(topics, scene.output, 50)) == 50
     assert topics.values(scene.dead_letters) == []
 
@@ -114,7 +114,7 @@ def test_a_flood_of_labels_does_not_starve_scoring(scene, topics, job):
 
 
 def test_scoring_goes_on_while_no_snapshot_can_be_written(scene, topics, job, tmp_path, caplog):
-    run_service(job(until_idle=True, input=(), output=None))
+    run_worker(job(until_idle=True, input=(), output=None))
     service = scene.serve(job(snapshot_seconds=0.05))
     scene.wait(lambda: service.ready)
     # Permissions would not stop root, but a file in the folder's place stops anyone.
@@ -144,11 +144,11 @@ def test_workers_that_share_a_folder_all_adopt_its_new_generation(scene, topics,
 
 def test_a_score_only_worker_follows_a_learner_through_s3(scene, topics, job, bucket):
     learning = job(model=f"{bucket}/m", until_idle=True, input=(), output=None)
-    run_service(learning)
+    run_worker(learning)
     scorer = scene.serve(job(model=f"{bucket}/m", labels=None))
     scene.wait(lambda: scorer.ready)
     topics.write(scene.labels, encoded({"text": "parcel delivery", "label": "post"}) * 10)
-    assert run_service(learning).counters.labels == 10
+    assert run_worker(learning).counters.labels == 10
     scene.wait(lambda: "post" in counts(scorer.model))
     topics.write(scene.input, encoded({"text": "parcel delivery"}))
     assert [prediction["label"] for prediction in read(topics, scene.output, 1)] == ["post"]
@@ -157,8 +157,8 @@ def test_a_score_only_worker_follows_a_learner_through_s3(scene, topics, job, bu
 
 def test_an_accepted_gap_is_remembered_although_no_label_followed_it(scene, topics, job):
     learning = {"until_idle": True, "input": (), "output": None}
-    run_service(job(**learning))
+    run_worker(job(**learning))
     topics.write(scene.labels, [b"lost"])
     topics.expire(scene.labels, 11)
-    run_service(job(**learning, accept_label_loss=True))
-    assert counts(run_service(job(**learning)).model) == {"ham": 10, "spam": 10}
+    run_worker(job(**learning, accept_label_loss=True))
+    assert counts(run_worker(job(**learning)).model) == {"ham": 10, "spam": 10}

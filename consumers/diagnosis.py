@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Literal
 
 from consumers.events.decoding import InputDecoder, LabelDecoder
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.kafka.cluster import Cluster, check_allowed, partitions_of
 from consumers.transports.kafka.labels import label_offsets
 from consumers.transports.kafka.offsets import input_offsets
@@ -18,7 +18,7 @@ Finding = tuple[Literal["ok", "warning", "problem"], str]
 _SAMPLE_RECORDS = 20
 
 
-def diagnose(settings: ServiceSettings) -> Iterator[Finding]:
+def diagnose(settings: WorkerSettings) -> Iterator[Finding]:
     """Raises if the broker cannot be reached. Any other failure is a finding, and the next check runs."""
     with closing(Cluster(settings)) as cluster:
         yield "ok", f"connected to {settings.bootstrap}"
@@ -39,7 +39,7 @@ def diagnose(settings: ServiceSettings) -> Iterator[Finding]:
                 yield "problem", str(error)
 
 
-def _newest_header(settings: ServiceSettings) -> Header | None:
+def _newest_header(settings: WorkerSettings) -> Header | None:
     if not settings.model:
         return None
     folder = SnapshotFolder(settings.model)
@@ -47,7 +47,7 @@ def _newest_header(settings: ServiceSettings) -> Header | None:
 
 
 def _labels(
-    cluster: Cluster, settings: ServiceSettings, name: str, positions: dict[str, Position]
+    cluster: Cluster, settings: WorkerSettings, name: str, positions: dict[str, Position]
 ) -> Iterator[Finding]:
     topic = cluster.require(name)
     yield from _retention(name, cluster.admin.configuration(name))
@@ -73,11 +73,11 @@ def _retention(name: str, configuration: dict[str, str]) -> Iterator[Finding]:
         yield "warning", f"{name}: labels expire ({', '.join(limits)}), {advice}"
 
 
-def _input(cluster: Cluster, settings: ServiceSettings, name: str) -> Iterator[Finding]:
+def _input(cluster: Cluster, settings: WorkerSettings, name: str) -> Iterator[Finding]:
     topics, group = {name: cluster.require(name)}, cluster.options.group
     yield _decoding(cluster, name, InputDecoder(settings))
     partitions = partitions_of(topics)
-    found = cluster.insist(
+    found = cluster.retry(
         lambda: cluster.admin.committed(partitions), f"read the offsets of the group {group!r}"
     )
     committed = {partition: Position(offset) for partition, offset in found.items()}
@@ -106,5 +106,5 @@ def _output(cluster: Cluster, name: str) -> Iterator[Finding]:
         check_allowed(name, topic, "WRITE")
         yield "ok", f"{name}: it can be written"
     else:
-        cluster.insist(lambda: cluster.admin.create(name, rehearse=True), f"create the topic {name!r}")
+        cluster.retry(lambda: cluster.admin.create(name, rehearse=True), f"create the topic {name!r}")
         yield "ok", f"{name}: it will be created"

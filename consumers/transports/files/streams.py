@@ -6,11 +6,18 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from consumers.settings import ServiceSettings
-from consumers.transports.files.appending import OWNER_ONLY, SHARED, append, is_stream, join_lines, reported
+from consumers.settings import WorkerSettings
+from consumers.transports.files.appending import (
+    OWNER_ONLY,
+    SHARED,
+    append,
+    is_pipe_or_device,
+    join_lines,
+    reported,
+)
 from consumers.transports.files.follower import FollowedFile
-from consumers.transports.files.journal import Answer, Journal
-from consumers.transports.files.stream import Pipe, Stream
+from consumers.transports.files.journal import Journal, PendingLines
+from consumers.transports.files.line_reader import LineReader, Pipe
 from consumers.transports.interface import Outgoing, Record
 from stream_nb.state import Position
 
@@ -20,18 +27,18 @@ log = logging.getLogger(__name__)
 _LOOK_SECONDS = 0.02
 
 
-def _poll(streams: list[Stream], timeout: float) -> list[Record]:
+def _poll(readers: list[LineReader], timeout: float) -> list[Record]:
     deadline = time.monotonic() + timeout
     while True:
-        for _ in range(len(streams)):
+        for _ in range(len(readers)):
             # Taking turns keeps one busy file from starving the others.
-            streams.append(stream := streams.pop(0))
-            with reported(f"read {stream.name}"):
-                if records := stream.read():
+            readers.append(reader := readers.pop(0))
+            with reported(f"read {reader.name}"):
+                if records := reader.read():
                     return records
         if (left := deadline - time.monotonic()) <= 0:
             return []
-        pipes = [stream.descriptor for stream in streams if isinstance(stream, Pipe) and not stream.ended]
+        pipes = [reader.descriptor for reader in readers if isinstance(reader, Pipe) and not reader.ended]
         select.select(pipes, [], [], min(left, _LOOK_SECONDS))
 
 
@@ -45,31 +52,31 @@ def _resume(file: FollowedFile, positions: dict[str, Position], claimed: Sequenc
 
 
 class FileLabels:
-    def __init__(self, stream: Stream, settings: ServiceSettings) -> None:
-        self._stream, self._settings = stream, settings
+    def __init__(self, reader: LineReader, settings: WorkerSettings) -> None:
+        self._reader, self._settings = reader, settings
         self._positions: dict[str, Position] = {}
 
     def seek(self, positions: Mapping[str, Position]) -> None:
         self._positions = dict(positions)
-        if isinstance(self._stream, FollowedFile):
-            _resume(self._stream, self._positions)
+        if isinstance(self._reader, FollowedFile):
+            _resume(self._reader, self._positions)
 
     def poll(self, timeout: float) -> list[Record]:
-        return _poll([self._stream], timeout)
+        return _poll([self._reader], timeout)
 
     def positions(self) -> dict[str, Position]:
-        if isinstance(self._stream, FollowedFile):
-            self._positions[self._stream.key] = self._stream.mark().position()
+        if isinstance(self._reader, FollowedFile):
+            self._positions[self._reader.key] = self._reader.position().stored()
         return dict(self._positions)
 
     def caught_up(self) -> bool:
-        return self._stream.caught_up
+        return self._reader.caught_up
 
     def ended(self) -> bool:
-        return self._stream.ended
+        return self._reader.ended
 
     def lag(self) -> int | None:
-        return self._stream.lag()
+        return self._reader.lag()
 
     def reject(self, dead_letters: Sequence[Outgoing]) -> None:
         append(self._settings.dead_letter_name, join_lines(dead_letters), OWNER_ONLY)
@@ -80,22 +87,22 @@ class FileInput:
 
     waits_for_model = False
 
-    def __init__(self, streams: list[Stream], journal: Journal | None, settings: ServiceSettings) -> None:
-        self._streams, self._journal, self._settings = streams, journal, settings
-        self._files = [stream for stream in streams if isinstance(stream, FollowedFile)]
+    def __init__(self, readers: list[LineReader], journal: Journal | None, settings: WorkerSettings) -> None:
+        self._readers, self._journal, self._settings = readers, journal, settings
+        self._files = [reader for reader in readers if isinstance(reader, FollowedFile)]
         self._positions = dict(journal.positions) if journal else {}
         for file in self._files:
             if not _resume(file, self._positions, [other.key for other in self._files]):
                 if settings.start == "latest":
                     file.skip_to_end()
-            elif journal and (offset := file.mark().offset):
+            elif journal and (offset := file.position().offset):
                 log.info(
                     "resuming %s at byte %d (to start again, delete %s)", file.name, offset, journal.folder
                 )
         self.commit([], [])
 
     def poll(self, timeout: float) -> list[Record]:
-        return _poll(self._streams, timeout)
+        return _poll(self._readers, timeout)
 
     def commit(self, predictions: Sequence[Outgoing], dead_letters: Sequence[Outgoing]) -> bool:
         settings = self._settings
@@ -108,21 +115,21 @@ class FileInput:
         writes = [(name, events, mode) for name, events in routed.items()]
         answers = []
         for name, events, mode in [*writes, (settings.dead_letter_name, dead_letters, OWNER_ONLY)]:
-            if events and self._journal and not is_stream(name):
-                answers.append(Answer(Path(name), join_lines(events), mode))
+            if events and self._journal and not is_pipe_or_device(name):
+                answers.append(PendingLines(Path(name), join_lines(events), mode))
             elif events:
                 # What went into a pipe cannot be checked, so it goes first: repeated rather than lost.
                 append(name, join_lines(events), mode)
         if self._journal:
-            self._positions |= {file.key: file.mark().position() for file in self._files}
+            self._positions |= {file.key: file.position().stored() for file in self._files}
             self._journal.commit(dict(self._positions), answers)
         return True
 
     def caught_up(self) -> bool:
-        return all(stream.ended if isinstance(stream, Pipe) else stream.caught_up for stream in self._streams)
+        return all(reader.ended if isinstance(reader, Pipe) else reader.caught_up for reader in self._readers)
 
     def lag(self) -> int | None:
         return sum(file.lag() for file in self._files) if self._files else None
 
     def ended(self) -> bool:
-        return all(stream.ended for stream in self._streams)
+        return all(reader.ended for reader in self._readers)

@@ -11,7 +11,7 @@ T = TypeVar("T")
 _PATIENCE = 200
 
 
-class Rarely(Generic[T]):
+class AdaptiveCache(Generic[T]):
     def __init__(
         self,
         compute: Callable[[], T],

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from consumers.checkpoints.snapshots import SnapshotWatcher, SnapshotWriter
 from consumers.monitoring.counters import Counters
 from consumers.monitoring.logs import StatusReport
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, Transport
 from consumers.transports.selection import open_transport
 from consumers.worker.learner import Learner
@@ -30,17 +30,17 @@ log = logging.getLogger(__name__)
 _WAIT_SECONDS = 0.05
 
 
-def run_service(settings: ServiceSettings, stop: threading.Event | None = None) -> "Service":
+def run_worker(settings: WorkerSettings, stop: threading.Event | None = None) -> "Worker":
     """Run until idle, `stop`, or (in the main thread) Ctrl-C or SIGTERM. Raises `StreamNBError`."""
-    service = Service(settings, stop)
-    service.run()
-    return service
+    worker = Worker(settings, stop)
+    worker.run()
+    return worker
 
 
-class Service:
+class Worker:
     """One worker. Other threads may read `model`, `ready` and `counters`, and set `stop`."""
 
-    def __init__(self, settings: ServiceSettings, stop: threading.Event | None = None) -> None:
+    def __init__(self, settings: WorkerSettings, stop: threading.Event | None = None) -> None:
         if not settings.model:
             raise SettingsError("--model is missing: name a folder for the snapshots")
         if not (settings.labels or settings.inputs or settings.http):
@@ -118,8 +118,8 @@ class Service:
             self._learner = Learner(transport.labels, model, self.settings, self.counters)
             if state is not None:
                 self._learner.resume(state)
-            notes = self._learner.notes
-            self._writer = SnapshotWriter(self._folder, model.progress, notes, self.settings, self.counters)
+            alarms = self._learner.alarm_state
+            self._writer = SnapshotWriter(self._folder, model.progress, alarms, self.settings, self.counters)
         elif state is not None:
             self.model = model
 
@@ -143,11 +143,11 @@ class Service:
         wait = 0 if self._busy else _WAIT_SECONDS
         self._busy = False
         if scorer and not self._batch and not self._obstacle():
-            self._batch, wait = scorer.source.poll(wait), 0
+            self._batch, wait = scorer.stream.poll(wait), 0
         # Labels are read after the input, so that a label written before a message counts for it.
         if learner and self._writer and self._copies_are_made(wait):
             self._busy = learner.step(wait)
-            if self.model is not learner.model and learner.source.caught_up():
+            if self.model is not learner.model and learner.stream.caught_up():
                 self.model = learner.model
             self._writer.write_if_due(learner.model)
         elif wait and not learner:
@@ -169,7 +169,7 @@ class Service:
             return (
                 "catching up with the labels" if self._learner else f"no snapshot in {self._folder.path} yet"
             )
-        return self.model.missing() if self._scorer and self._scorer.source.waits_for_model else None
+        return self.model.missing() if self._scorer and self._scorer.stream.waits_for_model else None
 
     def _finished(self, waiting_for: str | None) -> bool:
         learner, scorer = self._learner, self._scorer
@@ -178,16 +178,16 @@ class Service:
         if scorer is None:
             return self.settings.until_idle or bool(learner and learner.ended and not self.settings.http)
         if not self.settings.until_idle:
-            return scorer.source.ended()
-        if not self._batch and scorer.source.caught_up():
+            return scorer.stream.ended()
+        if not self._batch and scorer.stream.caught_up():
             return True
         if self._obstacle():
             raise StreamNBError(f"the input was left unread, because the model is not ready: {waiting_for}")
         return False
 
     def _measure_lag(self) -> None:
-        self.counters.label_lag = self._learner.source.lag() if self._learner else None
-        self.counters.input_lag = self._scorer.source.lag() if self._scorer else None
+        self.counters.label_lag = self._learner.stream.lag() if self._learner else None
+        self.counters.input_lag = self._scorer.stream.lag() if self._scorer else None
 
     def _save(self) -> None:
         if self._learner and self._writer:

@@ -3,27 +3,27 @@
 import msgspec
 import numpy as np
 
-from consumers.monitoring.drift import AccuracyWatch, Outcomes
-from consumers.monitoring.silence import Heard, SilenceWatch
+from consumers.monitoring.drift import AccuracyAlarm, Outcomes
+from consumers.monitoring.silence import SilenceAlarm, SilenceState
 from stream_nb.state import ModelState
 
 _ARRAY = "watches"
 
 
-class WatchNotes(msgspec.Struct):
+class AlarmState(msgspec.Struct):
     generation: int
     outcomes: Outcomes
-    heard: Heard
+    heard: SilenceState
 
     def added_to(self, state: ModelState) -> ModelState:
         encoded = np.frombuffer(msgspec.json.encode(self), np.uint8)
         return ModelState(state.header, state.arrays | {_ARRAY: encoded})
 
 
-def resume_watches(state: ModelState, accuracy: AccuracyWatch, silence: SilenceWatch) -> None:
+def resume_alarms(state: ModelState, accuracy: AccuracyAlarm, silence: SilenceAlarm) -> None:
     """A new generation starts afresh, even one that a restore has copied from a worker's snapshot."""
     if _ARRAY in state.arrays:
-        notes = msgspec.json.decode(state.arrays[_ARRAY].tobytes(), type=WatchNotes)
+        notes = msgspec.json.decode(state.arrays[_ARRAY].tobytes(), type=AlarmState)
         if notes.generation == state.header.progress.generation:
             accuracy.resume(notes.outcomes)
             silence.resume(notes.heard)

@@ -13,7 +13,7 @@ from consumers.transports.files.lines import TAIL_BYTES
 from stream_nb.state import Position
 
 
-class Mark(NamedTuple):
+class FilePosition(NamedTuple):
     """A position in a file, with checksums of the file's first line and of what precedes the position."""
 
     offset: int
@@ -30,12 +30,12 @@ class Mark(NamedTuple):
             offset, inode, xxh3_64_hexdigest(first_line), xxh3_64_hexdigest(tail), 0 if offset else since
         )
 
-    def position(self) -> Position:
+    def stored(self) -> Position:
         identity = f"file:{self.inode}:{self.first_line}:{self.tail}"
         return Position(self.offset, f"{identity}:{self.since}" if self.since else identity)
 
-    def seen_in(self, path: Path) -> "Mark":
-        """The mark that `path` has at this offset."""
+    def seen_in(self, path: Path) -> "FilePosition":
+        """The position that `path` has at this offset."""
         count = min(self.offset, TAIL_BYTES)
         with open_unpacked(path) as file:
             head = file.read(count)
@@ -48,10 +48,10 @@ class Mark(NamedTuple):
         return start.seen_in(path).first_line == self.first_line and self.seen_in(path).tail == self.tail
 
 
-def file_marks(positions: Mapping[str, Position]) -> dict[str, Mark]:
+def file_positions(positions: Mapping[str, Position]) -> dict[str, FilePosition]:
     """Return those of `positions` that belong to files."""
     return {
-        key: Mark(position.offset, int(match[1]), match[2], match[3], int(match[4] or 0))
+        key: FilePosition(position.offset, int(match[1]), match[2], match[3], int(match[4] or 0))
         for key, position in positions.items()
         if (match := re.fullmatch(r"file:(\d+):(\w+):(\w+)(?::(-?\d+))?", position.identity))
     }

@@ -12,11 +12,11 @@ from consumers.transports.interface import Record
 _TRACE_SECONDS = 0.1
 # After this long with nothing new, a writer is taken to have finished.
 SETTLE_SECONDS = 1.0
-# Reads in one call: an endless line must not keep the service from stopping.
+# Reads in one call: an endless line must not keep the worker from stopping.
 _MAX_READS = 64
 
 
-class Stream(ABC):
+class LineReader(ABC):
     """Records as they arrive. Nothing here blocks."""
 
     def __init__(self, name: str, rules: LineRules, batch_size: int, until_idle: bool) -> None:
@@ -65,7 +65,7 @@ class Stream(ABC):
     def close(self) -> None: ...
 
 
-class Pipe(Stream):
+class Pipe(LineReader):
     """Standard input or a named pipe. It has no position: what was read cannot be read again."""
 
     def __init__(self, name: str, rules: LineRules, batch_size: int, until_idle: bool) -> None:

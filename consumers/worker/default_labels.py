@@ -4,14 +4,14 @@ import logging
 import os
 from pathlib import Path
 
-from consumers.settings import ServiceSettings
+from consumers.settings import WorkerSettings
 from consumers.transports.selection import publish
 from stream_nb.snapshots import SnapshotFolder
 
 log = logging.getLogger(__name__)
 
 
-def with_own_labels(settings: ServiceSettings) -> ServiceSettings:
+def with_default_labels(settings: WorkerSettings) -> WorkerSettings:
     """Keep labels in the model's folder, unless this worker is to follow the snapshots of another."""
     if settings.labels or settings.bootstrap or not settings.model or "://" in settings.model:
         return settings
