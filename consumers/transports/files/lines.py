@@ -8,12 +8,10 @@ import msgspec
 
 from consumers.transports.files.archives import GZIP_START
 from consumers.transports.interface import FileSource, OversizedRecord, Record, TransportError
-from stream_nb.readers.traces import continues
+from stream_nb.readers.traces import join_traces
 
 # How much of what precedes a position is remembered, to recognise the file by.
 TAIL_BYTES = 1024
-# A longer trace goes on as a second event, so that an endless one cannot fill the memory.
-MAX_TRACE_BYTES = 1 << 20
 _OVERSIZED_HEAD_BYTES = 64 << 10
 
 
@@ -74,6 +72,7 @@ class LineBuffer:
         return []
 
     def _overfull(self) -> bool:
+        """Whether enough is pending for a line to be longer than `max_bytes`."""
         return self._dropped > 0 or len(self.pending) > self.rules.max_bytes
 
     def _take(self, limit: int, last_line: bool, last_trace: bool) -> list[Record]:
@@ -93,7 +92,8 @@ class LineBuffer:
         if b"\r" in data or BOM_UTF8 in data:
             lines = [line.removesuffix(b"\r").removeprefix(BOM_UTF8) for line in lines]
         if self.rules.traces:
-            lines, starts = _join_traces(lines, starts, limit, last_trace)
+            lines, bounds = join_traces(lines, ended=last_trace, limit=limit)
+            starts = [starts[at] for at in bounds]
         self._advance(min(starts[-1] - self.offset, len(data)))
         name = self.name
         return [
@@ -103,6 +103,7 @@ class LineBuffer:
         ]
 
     def _take_oversized(self, line: bytes | None) -> list[Record]:
+        """`line` is None until its end has arrived. Meanwhile only its head and tail are kept."""
         if line is None:
             middle = max(len(self.pending) - _OVERSIZED_HEAD_BYTES - TAIL_BYTES, 0)
             del self.pending[_OVERSIZED_HEAD_BYTES : _OVERSIZED_HEAD_BYTES + middle]
@@ -118,23 +119,3 @@ class LineBuffer:
         self.tail = (self.tail + self.pending[max(count - TAIL_BYTES, 0) : count])[-TAIL_BYTES:]
         del self.pending[:count]
         self.offset += count
-
-
-def _join_traces(
-    lines: list[bytes], starts: list[int], limit: int, last: bool
-) -> tuple[list[bytes], list[int]]:
-    """Return the events that are known to be complete, and their starts followed by the end of the last."""
-    events: list[bytes] = []
-    bounds, first = [starts[0]], 0
-    for index in range(1, len(lines) + last):
-        if (
-            index == len(lines)
-            or starts[index] - starts[first] > MAX_TRACE_BYTES
-            or not continues(lines[index - 1], lines[index])
-        ):
-            events.append(b"\n".join(lines[first:index]).strip(b"\n"))
-            bounds.append(starts[index])
-            first = index
-            if len(events) == limit:
-                break
-    return events, bounds

@@ -2,7 +2,7 @@ import pytest
 
 from stream_nb.errors import InputError
 from stream_nb.readers import open_file
-from stream_nb.readers.lines import MAX_EVENT_LINES
+from stream_nb.readers.traces import MAX_EVENT_BYTES
 
 PYTHON = """\
 2027-01-02 10:00:00 ERROR charge failed
@@ -75,8 +75,10 @@ def test_a_json_log_line_is_a_message_as_a_whole(read, write):
 
 
 def test_an_endless_trace_is_cut_into_events_and_loses_no_line(read, write):
-    batch = read(write("a.log", "  indented\n" * (2 * MAX_EVENT_LINES + 1)), labels="ignored")
-    assert [text.count("indented") for text in batch.texts] == [MAX_EVENT_LINES, MAX_EVENT_LINES, 1]
+    line = "  indented\n"
+    most = MAX_EVENT_BYTES // len(line) + 1
+    batch = read(write("a.log", line * (2 * most + 1)), labels="ignored")
+    assert [text.count("indented") for text in batch.texts] == [most, most, 1]
 
 
 def test_prose_with_commas_stays_whole_and_blank_lines_are_no_messages(read, write):

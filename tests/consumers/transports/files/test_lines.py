@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from consumers.transports.files.lines import MAX_TRACE_BYTES, LineBuffer, LineRules
+from consumers.transports.files.lines import LineBuffer, LineRules
 from consumers.transports.interface import OversizedRecord
+from stream_nb.readers.traces import MAX_EVENT_BYTES
 
 
 def cut(data, rules, piece, limit=3):
@@ -70,4 +71,4 @@ def test_an_endless_trace_is_split_and_nothing_is_lost():
     data = b"ERROR" + (b"\n  " + b"x" * 1000) * 3000
     values = [record.value for record in cut(data, LineRules(1 << 26, False, True), 1 << 18)]
     assert b"\n".join(values) == data
-    assert max(map(len, values)) < MAX_TRACE_BYTES + 2000
+    assert max(map(len, values)) < MAX_EVENT_BYTES + 2000
