@@ -91,15 +91,15 @@ def _newsgroup_rows(quick: bool) -> Iterator[list[str]]:
 def run(quick: bool) -> None:
     print_table(
         "Accuracy on streams",
-        "From empty, each message is scored and then learned. A cell is (1 - AUC) in percent / errors at "
-        "probability 0.5. bogofilter's own cut-off is not 0.5, so only its first figure is fair to it. "
-        "The lead is the best peer's first figure divided by ours.",
+        "Starting from an empty model, each message is scored and then learned. Each cell is (1 - AUC) in "
+        "percent / errors at probability 0.5; lower is better. bogofilter normally uses another cut-off, "
+        "so compare only its first figure. The lead is the best peer's 1 - AUC divided by ours.",
         ["corpus", *_FILTERS, "lead", "target"],
         _stream_rows(quick),
     )
     print_table(
         "20 Newsgroups",
-        "Learned from the training half of the split by date, and scored on the test half.",
+        "Trained and tested on the standard split by date.",
         ["classifier", "accuracy", "target"],
         _newsgroup_rows(quick),
     )

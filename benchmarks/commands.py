@@ -132,10 +132,9 @@ def run(quick: bool) -> None:
     with TemporaryDirectory() as folder:
         print_table(
             "Speed of the commands",
-            f"Messages a second over whole processes, free to use every core, the best of {rounds} "
-            "interleaved rounds. The mail is the SpamAssassin corpus, repeated, in one mbox for each label. "
-            "stream-nb reads both in one run, and bogofilter each in its own. "
-            "The log is BGL, repeated. Predictions are written to a file.",
+            f"Messages a second for the whole process, on all cores, best of {rounds} interleaved rounds. "
+            "The mail is the SpamAssassin corpus, repeated, in one mbox per label. stream-nb reads both in "
+            "one run, and bogofilter in two. The log is BGL, repeated. Predictions are written to a file.",
             ["command", "beside", "ours", "theirs", "ratio", "target"],
             rate_rows(Path(folder)),
         )

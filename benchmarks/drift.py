@@ -56,9 +56,9 @@ def run(quick: bool) -> None:
     logging.getLogger("consumers.monitoring.drift").setLevel(logging.ERROR)
     print_table(
         "Errors on streams that change",
-        "Each message is predicted and then learned, starting from an empty model. Having no answer yet "
-        "counts as an error. Half-lives are in "
-        "messages. The last column is where the service's accuracy alarm goes off with no half-life.",
+        "Starting from an empty model, each message is predicted and then learned. No answer counts as an "
+        "error. Half-lives are in messages. The last column is the message at which the accuracy alarm is "
+        "raised, with no half-life.",
         ["stream", "messages", *(f"half-life {n:,}" if n else "none" for n in _HALF_LIVES), "alarm at"],
         _rows(quick),
     )

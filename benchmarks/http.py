@@ -134,8 +134,8 @@ def run(quick: bool) -> None:
     with _running(sms := load("sms")) as worker:
         print_table(
             "HTTP requests beside the stream",
-            f"SMS messages to `/v1/classify` for {seconds} s a row, from the same machine, while the worker "
-            "scores a pipe. Each connection sends its next request when the last is answered.",
+            f"Clients on the same machine post SMS to `/v1/classify` for {seconds} s per row, while the "
+            "worker scores a pipe. Each connection has one request in flight.",
             [
                 *("stream", "batch", "connections", "requests/s", "messages/s"),
                 *("median ms", "p99 ms", "stream's messages/s", "target"),
@@ -144,9 +144,9 @@ def run(quick: bool) -> None:
         )
     print_table(
         "An open dashboard",
-        "Messages a second of a stream that runs flat out, without and with the page's requests at the "
-        f"page's intervals: the median of {rounds} pairs of {seconds} s. The cost is the median of the "
-        "pairs' own costs. The browser's work is left out.",
+        "Messages a second at full speed, without and with the dashboard's polling requests. Each figure, "
+        f"including the cost, is the median of {rounds} pairs of {seconds} s runs. The browser's own work "
+        "is excluded.",
         ["corpus", "closed", "open", "cost", "target"],
         _dashboard_rows(["sms", "enron1"], seconds, rounds),
     )

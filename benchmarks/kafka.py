@@ -113,18 +113,18 @@ def run(quick: bool) -> None:
     with running_rig() as rig:
         print_table(
             "Kafka to Kafka, exactly once",
-            f"Messages a second through one process, on a backlog of {backlog:,} SMS in {PARTITIONS} "
-            f"partitions, for up to {limit} s from the first commit, the best of {rounds}. The broker shares "
-            "the machine. Every transaction holds up to 5,000 records. The last two columns are messages for "
-            "each CPU second of the process.",
+            f"Messages a second through one process, best of {rounds}. The backlog is {backlog:,} SMS in "
+            f"{PARTITIONS} partitions, timed for up to {limit} s from the first commit. The broker shares "
+            "the machine. Each transaction holds up to 5,000 records. The last two columns are messages "
+            "per CPU second.",
             ["client", "beside", "ours", "theirs", "ratio", "target", "ours by CPU", "theirs by CPU"],
             _rate_rows(rig, backlog, limit, rounds),
         )
         print_table(
             "Delay on Kafka",
-            f"{_RATE:,} SMS and {_RATE // _MESSAGES_PER_LABEL} labels a second for {duration} s, timed from "
-            "sending until a `read_committed` reader has the prediction. A label has taken effect when that "
-            "reader has a prediction from a model that holds it.",
+            f"The load is {_RATE:,} SMS and {_RATE // _MESSAGES_PER_LABEL} labels a second for {duration} "
+            "s. Delay runs from sending until a `read_committed` consumer receives the prediction or, for "
+            "a label, a prediction from a model that has learned it.",
             ["client", "delay", "median", "p99", "target", "worst"],
             _delay_rows(rig, duration),
         )

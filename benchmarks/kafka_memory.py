@@ -30,9 +30,8 @@ def run(quick: bool) -> None:
     with running_rig() as rig:
         print_table(
             "Memory on Kafka",
-            f"The resident memory of one worker for each client, at {_RATE:,} SMS and "
-            f"{_RATE // _MESSAGES_PER_LABEL} labels a second. The labels repeat, so the vocabulary stays the "
-            "same and any growth is a leak.",
+            f"Resident memory of one worker per client, at {_RATE:,} SMS and {_RATE // _MESSAGES_PER_LABEL} "
+            "labels a second. The labels repeat, so the vocabulary is constant and any growth is a leak.",
             ["seconds", *(heading for client in CLIENTS for heading in (f"answered by {client}", "MB"))],
             _rows(rig, 1 if quick else 60),
         )

@@ -81,16 +81,16 @@ def run(quick: bool) -> None:
             rows = process.submit(_flood_rows, name, words, cap).result()
         print_table(
             f"A flood of distinct words through a {cap} model ({name})",
-            f"Each stage learns a tenth of the real training messages, then messages of {_WORDS} new words "
-            "(and as many new pairs) with random labels. Accuracy is on a held-out fifth of the corpus. The "
-            "process also holds the corpus and the model that saw no flood.",
+            "Each stage learns a tenth of the real training messages, then randomly labelled messages of "
+            f"{_WORDS} new words and pairs. Accuracy is on a held-out fifth of the corpus. Process memory "
+            'includes the corpus and the "no flood" model.',
             ["words", "evicted", "messages a CPU second", "model MB", "process MB", "accuracy", "no flood"],
             rows,
         )
     print_table(
         "Bytes for each non-zero (token, class) pair",
-        f"The range over 18 looks while {messages:,} messages of {_WORDS} words are learned with "
-        "random labels. The whole model adds the frequent tokens' text and the calibration sample.",
+        f"The range of 18 measurements while learning {messages:,} randomly labelled messages of {_WORDS} "
+        "words. The whole model includes frequent tokens' text and the calibration sample.",
         ["classes", "words", "pairs", "count table", "whole model"],
         _pair_rows(messages),
     )

@@ -77,10 +77,10 @@ def run(quick: bool) -> None:
     seeds, messages = (1, 500) if quick else (5, None)
     print_table(
         "Labelling through the review queue",
-        f"Distinct messages, shuffled, with {_HELD_OUT:.0%} held out. The rest flow through the queue, "
-        f"{_ARRIVALS} for each label, and its first message is labelled. Labels needed: the share at which "
-        "held-out errors first fall to those of a model that learned every label, as the median and range "
-        f"of {seeds} shuffles. Errors are their mean.",
+        f"Messages are deduplicated and shuffled, and {_HELD_OUT:.0%} are held out for testing. After every "
+        f'{_ARRIVALS} arrivals, the first message in the queue is labelled. "Labels needed" is the share '
+        "that must be labelled to match the test errors of a fully labelled model: the median and range of "
+        f"{seeds} shuffles. Error rates are means.",
         ["corpus", "labels needed", "a tenth", "errors: every label", "a tenth, reviewed", "a random tenth"],
         _rows(seeds, messages),
     )

@@ -98,21 +98,21 @@ def run(quick: bool) -> None:
     )
     print_table(
         "Longer streams and larger vocabularies",
-        f"Microseconds for a message of 20 random words, on one core, the best of {rounds} interleaved "
-        "rounds. Each row is compared with the one above: flat is 1x.",
+        f"Microseconds per message of 20 random words, on one core, best of {rounds} interleaved rounds. "
+        "Growth divides the learn / score times by those of the row above.",
         ["stream", "tokens", "learn", "score", "growth"],
         _growth_rows(messages, rounds),
     )
     print_table(
         "Longer messages",
-        "Microseconds for a message cut from the Enron corpus. The time for a byte stays level where cost "
-        "is linear, and falls past the size up to which a message is read.",
+        "Microseconds per message cut from the Enron corpus. Time per byte is steady while cost is linear, "
+        "and falls once messages exceed the size that is read.",
         ["bytes", "learn", "score", "nanoseconds a byte"],
         _size_rows(characters, rounds),
     )
     print_table(
         "A large snapshot",
-        f"The worst pause over {rounds} saves, and the best of as many loads from the system's file cache.",
+        f"The worst pause in {rounds} saves, and the best of {rounds} loads from the file cache.",
         ["model", "step", "time", "target"],
         _snapshot_rows(tokens, rounds),
     )

@@ -137,13 +137,14 @@ def run(quick: bool) -> None:
     rounds = 1 if quick else 5
     print_table(
         "Speed of the library",
-        f"Messages a second, on one core unless stated, the best of {rounds} interleaved rounds. Learning "
-        "starts from an empty model. stream-nb and scikit-learn take `list[str]` in batches of 1,000. "
-        "VW and fastText get their words lower-cased and split beforehand. VW reads a file natively and "
-        "writes no predictions, and its start-up is not timed; its parser has a thread of its own, "
-        "so it is also shown on two cores. All peers but River use word pairs (`--ngram 2` for VW). "
-        f"One-by-one calls cover the first {_ONE_BY_ONE_MESSAGES:,} messages. The other columns are our rate "
-        "over theirs, with the target in the heading. A bold ratio misses it.",
+        f"Messages a second on one core unless stated, best of {rounds} interleaved rounds. Corpora are "
+        "repeated until long enough to time, and learning starts from an empty model. The columns after "
+        '"ours" divide our rate by theirs. Their headings give the target, and bold marks a miss.\n\n'
+        "stream-nb and scikit-learn take `list[str]` in batches of 1,000. VW and fastText get words that "
+        "are already lower-cased and split. VW reads a file natively and writes no predictions, and its "
+        "start-up is not timed. Its parser has its own thread, so it is also shown on two cores. All peers "
+        "but River use word pairs (`--ngram 2` for VW). Single-message calls cover the first "
+        f"{_ONE_BY_ONE_MESSAGES:,} messages.",
         [
             "messages",
             "path",

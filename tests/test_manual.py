@@ -124,6 +124,12 @@ def test_the_command_line(files):
     assert [answer["label"] for answer in answers] == ["spam", "spam", "slow"]
 
 
+def test_running_on_files_twice_answers_once(files):
+    (files / "inbox.jsonl").rename(files / "messages.jsonl")
+    _, answers = follow(commands("docs/files.md") * 2 + "cat predictions.jsonl", files)
+    assert [answer["label"] for answer in answers] == ["spam"]
+
+
 @pytest.mark.usefixtures("model")
 def test_evaluation(files):
     output, _ = follow(commands("docs/evaluation.md"), files)
