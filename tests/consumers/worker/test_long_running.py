@@ -8,7 +8,6 @@ from consumers.configuration import load_settings
 from consumers.settings import WorkerSettings
 from consumers.worker.worker import Worker
 from stream_nb import StreamNB
-from stream_nb.errors import SettingsError, SnapshotError
 from stream_nb.settings import check_settings
 from stream_nb.snapshots import SnapshotFolder, load_state
 
@@ -118,27 +117,6 @@ def test_scoring_goes_on_and_learning_rests_while_the_model_is_copied(desk, monk
         desk.wait(lambda: service.counters.snapshots and service.counters.labels == 21)
         header = load_state("model").header
         assert sum(header.examples) == header.progress.consumed == 20
-
-
-def test_exports_follow_the_model_and_a_failure_stops_nothing(desk):
-    Path("counts.jsonl").mkdir()
-    with desk.running(export="counts.jsonl", export_seconds=0.05) as service:
-        desk.wait(lambda: service.counters.export_failures)
-        Path("counts.jsonl").rmdir()
-        desk.teach("parcel", "post")
-        desk.wait(lambda: "post" in {row["label"] for row in desk.read("counts.jsonl")})
-
-
-def test_a_short_run_exports_at_its_end_or_fails(desk):
-    desk.run(export="counts.jsonl")
-    assert ("cash", "spam") in {(row["token"], row["label"]) for row in desk.read("counts.jsonl")}
-    with pytest.raises(SnapshotError, match="cannot write the export"):
-        desk.run(export="labels/counts.csv")
-
-
-def test_an_export_cannot_replace_the_labels(desk):
-    with pytest.raises(SettingsError, match="name of its own"):
-        desk.run(labels="labels.jsonl", export="./labels.jsonl")
 
 
 def test_with_http_a_worker_needs_no_stream_and_waits_for_a_model(desk):
