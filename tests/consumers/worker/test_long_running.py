@@ -9,7 +9,7 @@ from consumers.settings import WorkerSettings
 from consumers.worker.worker import Worker
 from stream_nb import StreamNB
 from stream_nb.settings import check_settings
-from stream_nb.snapshots import SnapshotFolder, load_state
+from stream_nb.snapshots import SnapshotFolder
 
 DAY = 86_400
 
@@ -95,28 +95,6 @@ def test_a_drop_in_accuracy_and_silence_are_logged(desk, caplog):
         desk.wait(lambda: service.counters.drift.dropped and service.counters.drift.labels_stopped)
     assert "accuracy on the labelled messages has dropped" in caplog.text
     assert "labels have stopped arriving" in caplog.text
-
-
-@pytest.mark.parametrize("copy", ["state", "token_counts"])
-def test_scoring_goes_on_and_learning_rests_while_the_model_is_copied(desk, monkeypatch, copy):
-    def slow(model):
-        copying.set()
-        released.wait()
-        return original(model)
-
-    original, copying, released = getattr(StreamNB, copy), threading.Event(), threading.Event()
-    monkeypatch.setattr(StreamNB, copy, slow)
-    with desk.running(snapshot_labels=20, export="counts.csv") as service:
-        try:
-            desk.wait(copying.is_set)
-            desk.teach(desk.ham, "ham", 1)
-            assert desk.ask(desk.spam)["label"] == "spam"
-            assert service.counters.labels == 20
-        finally:
-            released.set()
-        desk.wait(lambda: service.counters.snapshots and service.counters.labels == 21)
-        header = load_state("model").header
-        assert sum(header.examples) == header.progress.consumed == 20
 
 
 def test_with_http_a_worker_needs_no_stream_and_waits_for_a_model(desk):

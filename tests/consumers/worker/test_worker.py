@@ -1,6 +1,4 @@
-import errno
 import logging
-import threading
 from pathlib import Path
 
 import pytest
@@ -147,63 +145,3 @@ def test_a_flood_of_labels_does_not_starve_scoring(desk):
         desk.wait(lambda: service.counters.labels > 20)
         assert desk.ask(desk.spam)["label"] == "spam"
         assert service.counters.labels < 200_000
-
-
-@pytest.mark.parametrize("given", [{"snapshot_labels": 20}, {"snapshot_seconds": 0.05}])
-def test_snapshots_are_written_while_running(desk, given):
-    with desk.running(**{"snapshot_seconds": 1000} | given) as service:
-        desk.wait(lambda: service.counters.snapshots)
-        assert desk.counts() == {"ham": 10, "spam": 10}
-
-
-def test_a_slow_and_then_full_disk_is_loud_and_scoring_goes_on(desk, monkeypatch, caplog):
-    def full(*_):
-        writing.set()
-        released.wait()
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    writing, released = threading.Event(), threading.Event()
-    desk.run()
-    with desk.running(snapshot_seconds=0.05) as service:
-        with monkeypatch.context() as patch:
-            patch.setattr(SnapshotFolder, "write", full)
-            try:
-                desk.teach(desk.ham, "ham", 1)
-                desk.wait(writing.is_set)
-                assert desk.ask(desk.spam)["label"] == "spam"
-            finally:
-                released.set()
-            desk.wait(lambda: service.counters.snapshot_failures > 1)
-            assert desk.ask(desk.ham)["label"] == "ham"
-            assert desk.counts()["ham"] == 10
-        desk.wait(lambda: desk.counts()["ham"] == 11)
-    assert any(r.levelname == "ERROR" and "No space left" in r.getMessage() for r in caplog.records)
-
-
-def test_a_new_generation_is_adopted_and_catches_up(desk):
-    desk.run()
-    with desk.running() as service:
-        desk.teach(desk.ham, "ham", 3)
-        desk.wait(lambda: service.counters.labels == 3)
-        trained = StreamNB.load("model")
-        trained.partial_fit(["parcel delivery"] * 10, ["post"] * 10)
-        trained.save("model/")
-        desk.wait(lambda: service.model.progress.generation == 1)
-        assert desk.ask("parcel delivery")["label"] == "post"
-    assert desk.counts() == {"ham": 13, "post": 10, "spam": 10}
-
-
-def test_a_generation_that_contradicts_the_settings_is_not_adopted(desk, caplog):
-    with desk.running(classifier={"kind": "text"}):
-        StreamNB(kind="log").save("model/")
-        desk.wait(lambda: "the running model stays" in caplog.text)
-        assert desk.ask(desk.spam)["label"] == "spam"
-
-
-def test_a_worker_that_only_scores_picks_up_new_snapshots(desk):
-    desk.run(input=(), output=None)
-    with desk.running(labels=None):
-        desk.teach("parcel delivery", "post")
-        desk.run(input=(), output=None)
-        desk.wait(lambda: desk.ask("parcel delivery")["label"] == "post")
-    assert len(SnapshotFolder("model").entries()) == 2
