@@ -12,8 +12,8 @@ import msgspec
 import numpy as np
 
 from stream_nb.errors import SettingsError, SnapshotError
+from stream_nb.results import TokenCounts
 from stream_nb.settings import Label
-from stream_nb.store.token_counts import TokenCounts
 
 _COLUMNS = ("token", "label", "count")
 _ROWS_AT_ONCE = 1 << 14

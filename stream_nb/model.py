@@ -1,26 +1,44 @@
 """The classifier that users hold."""
 
+import inspect
 import operator
-from typing import Any, Self
+import os
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.arrays import Floats, Integers
-from stream_nb.errors import InputError
-from stream_nb.inputs.label_events import column, ledger_events, times_of, weights_of
-from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
-from stream_nb.results import Explanation, Prediction, Usage, Verdicts
-from stream_nb.settings import Label, Message, require_same
-from stream_nb.state import joined_progress
-from stream_nb.store.overlap import refuse_shared_messages
-from stream_nb.store.token_counts import TokenCounts, token_counts
-from stream_nb.store.transfer import absorb
-from stream_nb.stored import Stored
+from stream_nb.arrays import Floats
+from stream_nb.errors import InputError, SettingsError
+from stream_nb.inputs.batches import TokenisedBatch
+from stream_nb.inputs.columns import column
+from stream_nb.inputs.label_events import id_hashes, label_events, times_of, weights_of
+from stream_nb.inputs.tokenising import BatchTokeniser
+from stream_nb.locking import read_write_lock
+from stream_nb.results import Explanation, Prediction, TokenCounts, Usage, Verdicts
+from stream_nb.scoring.predictor import Predictor
+from stream_nb.settings import (
+    DEFAULTS,
+    Kind,
+    Label,
+    Message,
+    Scoring,
+    Settings,
+    check_settings,
+    require_same,
+    settings_from_header,
+)
+from stream_nb.state import ModelState, Progress, joined_progress
 from stream_nb.tokenisers.tokens import readable
+from stream_nb.training.trainer import Trainer
+
+_NAMES = Settings.__struct_fields__
 
 
-class StreamNB(Stored):
+class StreamNB:
     """An incremental Naive Bayes classifier. Every method may be called from any thread.
 
     A message is a text or, with the settings `categorical` and `numeric`, a mapping of fields.
@@ -30,15 +48,79 @@ class StreamNB(Stored):
     'spam'
     """
 
+    # Where the label stream has been read to. A worker sets it, and snapshots keep it.
+    progress = Progress()
+
+    def __init__(
+        self,
+        *,
+        kind: Kind = DEFAULTS.kind,
+        scoring: Scoring = DEFAULTS.scoring,
+        alpha: float | None = DEFAULTS.alpha,
+        priors: Literal["learned", "uniform"] | Mapping[Any, float] = DEFAULTS.priors,
+        threshold: float | Mapping[Any, float] = DEFAULTS.threshold,
+        min_examples: int = DEFAULTS.min_examples,
+        max_classes: int = DEFAULTS.max_classes,
+        max_memory: int | str = DEFAULTS.max_memory,
+        half_life: float | str | timedelta | None = DEFAULTS.half_life,
+        categorical: Sequence[str] = DEFAULTS.categorical,
+        numeric: Sequence[str] = DEFAULTS.numeric,
+        **unknown: Any,
+    ) -> None:
+        self.kind, self.scoring, self.alpha, self.half_life = kind, scoring, alpha, half_life
+        self.priors, self.threshold, self.min_examples = priors, threshold, min_examples
+        self.max_classes, self.max_memory = max_classes, max_memory
+        self.categorical, self.numeric = categorical, numeric
+        settings = check_settings(self.get_params() | unknown)
+        self._reading, self._writing = read_write_lock()
+        self._use(Trainer(settings))
+
+    def _use(self, trainer: Trainer) -> None:
+        """A call tokenises with no lock, then trains under the write lock or predicts under the read lock."""
+        self._tokeniser = BatchTokeniser(trainer.counts.scheme)
+        self._trainer, self._predictor = (
+            trainer,
+            Predictor(trainer.counts, trainer.likelihood, trainer.settings),
+        )
+        # Why no message is taken: a fixed setting was changed after learning.
+        self._refusal: str | None = None
+
+    # Tokenising
+
+    def tokeniser(self) -> Callable[[Any], TokenisedBatch]:
+        """Return a function that tokenises messages. Every method that takes many messages takes its result.
+
+        The function and its result can be pickled, so other processes can do that part of the work.
+        """
+        return partial(self._checked_tokeniser().tokenise, arrays_are_counts=self._arrays_are_counts())
+
+    def tokens(self, text: Message) -> list[str]:
+        """Return the tokens that this model reads in a message, as `explain` writes them."""
+        (tokens,) = self._tokenise([text], spellable=True).pieces
+        return readable(tokens.spell(np.arange(len(tokens.keys))))
+
+    def _tokenise(self, messages: Any, spellable: bool = False, hashed: bool = False) -> TokenisedBatch:
+        return self._checked_tokeniser().tokenise(messages, self._arrays_are_counts(), spellable, hashed)
+
+    def _checked_tokeniser(self) -> BatchTokeniser:
+        if self._refusal:
+            raise SettingsError(self._refusal)
+        return self._tokeniser
+
+    def _arrays_are_counts(self) -> bool:
+        return self._trainer.likelihood.rule.arrays_are_counts or self._trainer.counts.columns > 0
+
+    # Learning
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget everything and learn these messages, or on `InputError` stay as before."""
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         fresh = type(self)(**self.get_params()).partial_fit(X, y, sample_weight=sample_weight)
-        if not fresh._counts.table.classes[:, EXAMPLES].any():
+        if not any(fresh._trainer.counts.examples()):
             raise InputError("there is nothing to fit: no messages, or each has the weight zero")
         with self._writing:
-            self._use(fresh._counts)
+            self._use(fresh._trainer)
             vars(self).pop("progress", None)
         return self
 
@@ -61,15 +143,15 @@ class StreamNB(Stored):
         offset), then the later call. A time or place counts only where both labels have one. A label may be
         None, to retract the message. `classes` is not needed.
         """
-        batch = self._batch(texts)
-        labels, weights = column(labels, "labels", len(batch)), weights_of(sample_weight, len(batch))
-        if ids is None and self._counts.clock is None:
+        batch = self._tokenise(texts, spellable=True, hashed=ids is not None)
+        labels, weights = column(labels, "labels", batch.size), weights_of(sample_weight, batch.size)
+        if ids is None and self._trainer.counts.clock is None:
             with self._writing:
-                self._counts.learn(batch, labels, weights, sample_weight is not None)
-        elif len(batch):
-            marks, facts = ledger_events(batch, weights, ids, timestamps, automatic, places)
+                self._trainer.learn(batch, labels, weights, sample_weight is not None)
+        elif batch.size:
+            events = label_events(batch, weights, ids, timestamps, automatic, places)
             with self._writing:
-                self._counts.learn_events(batch, labels, marks, facts)
+                self._trainer.learn_events(batch, labels, events)
         return self
 
     def learn_one(self, text: Message, label: Label) -> None:
@@ -77,18 +159,17 @@ class StreamNB(Stored):
 
     def unlearn(self, texts: Any, labels: Any, sample_weight: Any = None, *, timestamps: Any = None) -> Self:
         """Take back what `partial_fit` added. If it is not all there, raise `InputError` and do nothing."""
-        batch = self._batch(texts)
+        batch = self._tokenise(texts, spellable=True, hashed=True)
         labels, weights = column(labels, "labels", len(batch)), weights_of(sample_weight, len(batch))
         with self._writing:
-            self._counts.unlearn(batch, labels, weights, times_of(timestamps, len(batch)))
+            self._trainer.unlearn(batch, labels, weights, times_of(timestamps, len(batch)))
         return self
 
     def label_of(self, text: Message, id: object) -> Label | None:
         """Return the label that this message is counted under, if it was learned with this id."""
-        marks, _ = ledger_events(self._batch([text]), weights_of(None, 1), [id], None, None, None)
+        (content_hash,) = self._checked_tokeniser().check([text], self._arrays_are_counts()).content_hashes()
         with self._reading:
-            number = self._counts.ledger.class_of(marks[0])
-            return self._counts.classes.labels[number] if number >= 0 else None
+            return self._trainer.label_of(id_hashes([id])[0], content_hash)
 
     def merge(self, other: "StreamNB") -> Self:
         """Add all that `other` has learned. Refuses other fixed settings, and labels that both have read."""
@@ -98,16 +179,17 @@ class StreamNB(Stored):
         theirs = other.state()
         with self._writing:
             progress = joined_progress(self.progress, theirs.header.progress)
-            refuse_shared_messages(self._counts.ledger.arrays(), theirs.arrays)
-            absorb(self._counts, theirs.header.labels, theirs.arrays)
+            self._trainer.merge(theirs)
             self.progress = progress
         return self
 
+    # Predicting
+
     def verdicts(self, texts: Any) -> Verdicts:
         """What `classify` says, as arrays."""
-        batch = self._batch(texts)
+        batch = self._tokenise(texts)
         with self._reading:
-            return self._judge.verdicts(batch)
+            return self._predictor.verdicts(batch)
 
     def classify(self, texts: Any) -> list[Prediction]:
         return self.verdicts(texts).predictions()
@@ -118,9 +200,9 @@ class StreamNB(Stored):
 
     def predict_log_proba(self, texts: Any) -> Floats:
         """Return the logarithms of `predict_proba`, also where those are too small for a float."""
-        batch = self._batch(texts)
+        batch = self._tokenise(texts)
         with self._reading:
-            return self._judge.log_probabilities(batch)
+            return self._predictor.log_probabilities(batch)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict`."""
@@ -132,10 +214,7 @@ class StreamNB(Stored):
 
     def predict(self, texts: Any) -> NDArray[Any]:
         """Return the most probable labels. With nothing to choose between, each is None."""
-        verdicts = self.verdicts(texts)
-        if len(verdicts.labels) < 1 + self._counts.calibrated:
-            return np.full(len(verdicts.best), None)
-        return np.array(verdicts.labels)[verdicts.best]
+        return self._predictor.best_labels(self.verdicts(texts))
 
     def predict_proba_one(self, text: Message) -> dict[Label, float]:
         verdicts = self.verdicts([text])
@@ -147,37 +226,33 @@ class StreamNB(Stored):
 
     def explain(self, text: Message, top: int = 10) -> Explanation:
         """Show the `top` tokens that decided between the best label and the next."""
-        batch = self._batch([text])
+        batch = self._tokenise([text], spellable=True)
         with self._reading:
-            return self._judge.explain(batch, top)
+            return self._predictor.explain(batch, top)
 
-    def tokens(self, text: Message) -> list[str]:
-        """Return the tokens that this model reads in a message, as `explain` writes them."""
-        (tokens,) = self._batch([text]).tokens()
-        return readable(tokens.spell(np.arange(len(tokens.keys))))
+    # What the model holds
 
     def missing(self) -> str | None:
         """Say why the model is not ready, or return None if it is."""
         with self._reading:
-            return self._judge.missing()
+            return self._predictor.missing()
 
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels that have an example, sorted."""
         with self._reading:
-            return np.array(self._judge.columns().labels)
+            return np.array(self._predictor.classes().labels)
 
     @property
     def class_count_(self) -> Floats:
         """Messages learned for each of `classes_`, by weight and after ageing."""
         with self._reading:
-            mass: Integers = self._counts.table.classes[self._judge.columns().order, MASS]
-            return mass / (ONE * self._counts.growth())
+            return self._trainer.counts.messages(self._predictor.classes().class_ids)
 
     @property
     def changes(self) -> int:
         """How many times a message was added or taken away. A correction does both."""
-        return self._counts.changes
+        return self._trainer.changes
 
     @property
     def version(self) -> str:
@@ -187,12 +262,116 @@ class StreamNB(Stored):
     def token_counts(self, rare: bool = False) -> TokenCounts:
         """Return the counts of the tokens seen in five messages or more, or with `rare` of all."""
         with self._reading:
-            columns = self._judge.columns()
-            return token_counts(self._counts, columns.labels, columns.order, rare)
+            return self._trainer.counts.token_counts(self._predictor.classes().class_ids, rare)
 
     def usage(self) -> Usage:
         with self._reading:
-            table, ledger = self._counts.table, self._counts.ledger
-            memory = table.nbytes + table.names.nbytes + ledger.nbytes + self._counts.calibration.nbytes
-            memory += self._counts.gaussians.nbytes if self._counts.gaussians else 0
-            return Usage(table.tokens, table.evicted, len(ledger), memory, table.nbytes)
+            return self._trainer.usage()
+
+    # Saving and loading
+
+    def state(self) -> ModelState:
+        """Return a copy of the model as plain data. Learning waits while it is made."""
+        with self._reading:
+            return self._trainer.state(self.progress)
+
+    @classmethod
+    def from_state(cls, state: ModelState, **settings: Any) -> Self:
+        """`settings` replace the stored ones. Raises `SettingsError` if one of those is fixed."""
+        model = cls(**settings_from_header(state.header.settings) | settings)
+        model._use(Trainer.from_state(state, model.settings))
+        model.progress = state.header.progress
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a snapshot file, or a new generation if `path` is a folder or ends in a slash."""
+        from stream_nb.snapshots import save_state
+
+        save_state(self.state(), path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
+        """Open a snapshot, or a folder's newest sound one."""
+        from stream_nb.snapshots import load_state
+
+        return cls.from_state(load_state(path), **settings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_state, (self.state(),), self.get_params()
+
+    def __setstate__(self, params: dict[str, Any]) -> None:
+        self.set_params(**params)
+
+    # Settings, as scikit-learn wants them: kept as given, and open to change
+
+    @property
+    def settings(self) -> Settings:
+        """The settings in force, checked."""
+        return self._trainer.settings
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _NAMES}
+
+    def set_params(self, **changes: Any) -> Self:
+        """Change settings, as assigning to them does: all, or on `SettingsError` none.
+
+        If a fixed one changes after learning, the model refuses messages until `fit` or until it is set back.
+        """
+        with self._writing:
+            settings = check_settings(self.get_params() | changes)
+            try:
+                require_same(settings, self.settings, "what this model learned")
+            except SettingsError as error:
+                if self._trainer.counts.classes.labels:
+                    self._refusal = f"{error} with fit"
+                else:
+                    self._use(Trainer(settings))
+            else:
+                self._use(self._trainer.with_settings(settings))
+            for name, value in changes.items():
+                super().__setattr__(name, value)
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _NAMES and hasattr(self, "_trainer"):
+            self.set_params(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        given = (
+            item for item in self.get_params().items() if repr(item[1]) != repr(getattr(DEFAULTS, item[0]))
+        )
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in given)})"
+
+    @property
+    def n_features_in_(self) -> int:
+        """How many columns the matrices or arrays had that the model learned from."""
+        if not self._trainer.counts.columns:
+            raise AttributeError("n_features_in_ is set by learning from a matrix or an array")
+        return abs(self._trainer.counts.columns)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self._trainer.counts.classes.labels)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        plain = not self.settings.attributes
+        counted = plain and self._trainer.likelihood.rule.arrays_are_counts
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            # As for MultinomialNB: the checks' blobs of points are no counts.
+            classifier_tags=ClassifierTags(poor_score=counted),
+            input_tags=InputTags(
+                string=True, dict=not plain, sparse=plain, positive_only=counted, allow_nan=not counted
+            ),
+        )
+
+
+# `unknown` is there only to answer a misspelt setting with advice.
+_signature = inspect.signature(StreamNB.__init__)
+StreamNB.__init__.__signature__ = _signature.replace(  # type: ignore[attr-defined]
+    parameters=list(_signature.parameters.values())[:-1]
+)

@@ -1,6 +1,6 @@
 """What a model answers with."""
 
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -72,3 +72,16 @@ class Explanation(msgspec.Struct, frozen=True):
     prior: float
     tokens: list[Evidence]
     rest: float
+
+
+class TokenCounts(NamedTuple):
+    """Row `i` of `counts`, a scipy sparse array, is the token with the hash `keys[i]`. Keys are sorted.
+
+    `names[i]` is its text, or None if it is rare. Columns follow `labels`, which are the model's `classes_`.
+    Under the default scoring a message of n tokens adds 1 / sqrt(n) to each; otherwise 1 an occurrence.
+    """
+
+    keys: NDArray[np.int64]
+    names: list[str | None]
+    labels: list[Label]
+    counts: Any

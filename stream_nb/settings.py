@@ -28,7 +28,7 @@ DEFAULT_THRESHOLD = 0.95
 # The counts and the calibration were made under these, so a model keeps them for life.
 FIXED = ("kind", "scoring", "alpha", "half_life", "categorical", "numeric")
 _BY_LABEL = ("priors", "threshold")
-_CALIBRATED_ALPHA = 0.06
+_DEFAULT_ALPHA = {"calibrated": 0.06, "multinomial": 1.0, "complement": 1.0, "bernoulli": 1.0}
 _UNITS = {
     "max_memory": {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "mib": 2**20, "gib": 2**30},
     "half_life": {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600},
@@ -69,7 +69,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def smoothing(self) -> float:
         """`alpha`, or the scoring rule's default for it."""
-        return self.alpha or (_CALIBRATED_ALPHA if self.scoring == "calibrated" else 1.0)
+        return self.alpha or _DEFAULT_ALPHA[self.scoring]
 
 
 DEFAULTS = Settings()

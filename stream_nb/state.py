@@ -1,8 +1,9 @@
-"""A model as plain data: what a snapshot stores."""
+"""A model as plain data: what a snapshot stores. Pickled models name this module, so it cannot move."""
 
 from typing import Any
 
 import msgspec
+from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from stream_nb.errors import InputError
@@ -62,6 +63,14 @@ class Header(msgspec.Struct, frozen=True):
     examples: list[int]
     tokens: int
     progress: Progress
+    # Which tokens the model reads in a message. It keeps them for life, so that corrections stay exact.
+    channels: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        # Format 1 may leave the channels out. They are then these, whatever a new model's have since become.
+        if not self.channels:
+            calibrated = self.settings.get("scoring") == "calibrated"
+            force_setattr(self, "channels", ("words", "shapes", "pairs") if calibrated else ("words",))
 
 
 class ModelState(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ from consumers.monitoring.counters import Counters
 from consumers.settings import WorkerSettings
 from stream_nb.errors import SettingsError
 from stream_nb.exports import check_export, export_counts
-from stream_nb.store.token_counts import TokenCounts
+from stream_nb.results import TokenCounts
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB

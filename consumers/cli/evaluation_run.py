@@ -12,7 +12,7 @@ from consumers.cli.reading import reading
 from stream_nb.errors import InputError
 from stream_nb.evaluation import Example, Outcome, Scorecard, predict_only, predict_then_learn
 from stream_nb.evaluation.mistakes import Mistake, keep_if_worst
-from stream_nb.inputs.labels import spellings
+from stream_nb.inputs.labels import labels_by_folded_name
 from stream_nb.model import StreamNB
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, Label, check_settings
@@ -37,7 +37,7 @@ class EvaluationRun:
         if saved:
             self._model = StreamNB.load(saved, **settings)
             self._kind, self._known = self._model.settings.kind, self._model.settings
-            self._spellings = spellings(self._model.classes_.tolist())
+            self._spellings = labels_by_folded_name(self._model.classes_.tolist())
 
     @cached_property
     def _model(self) -> StreamNB:

@@ -12,7 +12,7 @@ from consumers.cli.overlapping import overlapped
 from consumers.cli.reading import Categorical, Config, Files, Model, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
 from stream_nb.errors import InputError
-from stream_nb.inputs.labels import spellings
+from stream_nb.inputs.labels import labels_by_folded_name
 from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, check_settings
 
@@ -66,7 +66,7 @@ def train(
             if first.kind == "mail" != classifier.settings.kind:
                 log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
             named = with_ids(chain([first], batches), known)
-            own = spellings(classifier.classes_.tolist())
+            own = labels_by_folded_name(classifier.classes_.tolist())
             learned = overlapped(partial(_learn, classifier, settings, own), named, threads=1)
             read = sum(len(batch) for batch, _ in learned)
         state = classifier.state()

@@ -16,7 +16,7 @@ from consumers.settings import WorkerSettings
 from consumers.transports.interface import Ending, LabelStream, Record, TopicSource
 from consumers.worker.bad_records import BadRecords
 from stream_nb.errors import InputError
-from stream_nb.inputs.labels import spellings
+from stream_nb.inputs.labels import labels_by_folded_name
 from stream_nb.state import ModelState, Position, Progress
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Learner:
         self.stream.seek(model.progress.positions)
         self.model = model
         self._accuracy.resume({})
-        self._classes = spellings(model.classes_.tolist())
+        self._classes = labels_by_folded_name(model.classes_.tolist())
 
     def resume(self, state: ModelState) -> None:
         """Go on watching where the worker that wrote this snapshot left off."""

@@ -4,7 +4,7 @@ import re
 
 from stream_nb.inputs.messages import written_out
 from stream_nb.settings import Message, Settings
-from stream_nb.tokenisers.kinds import tokeniser_for
+from stream_nb.tokenisers.kinds import TokenScheme, tokeniser_for
 from stream_nb.tokenisers.text import FIELD
 
 # A mail's routing headers alone would fill an excerpt.
@@ -18,7 +18,7 @@ def fields_of(message: Message, settings: Settings, characters: int) -> list[tup
     data = message.encode(errors="replace") if isinstance(message, str) else message
     if settings.kind != "mail":
         return [("", data[: 4 * characters + 1].decode(errors="replace"))]
-    (rewritten,) = tokeniser_for(settings).rewrite([data])
+    (rewritten,) = tokeniser_for(TokenScheme("mail")).rewrite([data])
     parts = [part.decode(errors="replace").partition(" ") for part in rewritten.split(FIELD)[1:]]
     return [(name, _BLANK_LINES.sub("\n\n", text.strip())) for name, _, text in parts]
 

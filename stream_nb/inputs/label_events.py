@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_nb.arrays import Floats, Integers
 from stream_nb.errors import InputError
 from stream_nb.inputs.attribute_values import is_missing
-from stream_nb.inputs.batches import Batch, as_list, hashes
+from stream_nb.inputs.batches import TokenisedBatch
+from stream_nb.inputs.columns import column
+from stream_nb.inputs.forms import hashes
 from stream_nb.inputs.timestamps import LATEST_SECONDS, seconds_of
 from stream_nb.kernels.ledger import CONTENT, ID, NOWHERE, PERSON, PLACE, TIME, WEIGHT
 
@@ -17,14 +19,14 @@ MAX_WEIGHT = 1e6
 _OFFSET_BITS = 47
 
 
-def column(items: Any, name: str, size: int) -> list[Any]:
-    values = as_list(items, name)
-    if len(values) != size:
-        raise InputError(f"there are {size} messages but {len(values)} {name}")
-    return values
+class LabelEvents(NamedTuple):
+    """A row for each message, with the columns that `kernels.ledger` names."""
+
+    keys: Integers
+    fields: Floats
 
 
-def _numbers(items: Any, name: str, size: int) -> Floats:
+def _floats(items: Any, name: str, size: int) -> Floats:
     values = column(items, name, size)
     try:
         return np.array(values, np.float64).reshape(size)
@@ -37,7 +39,7 @@ def weights_of(sample_weight: Any, size: int) -> Floats:
     if sample_weight is None:
         weights.fill(1)
         return weights
-    weights = _numbers(sample_weight, "sample weights", size)
+    weights = _floats(sample_weight, "sample weights", size)
     if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= MAX_WEIGHT)))):
         raise InputError(f"message {bad[0]} has the weight {weights[bad[0]]}: use 0 to {MAX_WEIGHT:g}")
     return np.abs(weights)
@@ -51,7 +53,7 @@ def times_of(timestamps: Any, size: int) -> Floats:
     # As a float, a datetime64 would be in its own unit, which may be days.
     if size and not isinstance(values[0], np.datetime64):
         with suppress(InputError):
-            if not (np.abs(times := _numbers(values, "timestamps", size)) > LATEST_SECONDS).any():
+            if not (np.abs(times := _floats(values, "timestamps", size)) > LATEST_SECONDS).any():
                 return times
     return np.fromiter(map(_time_of, values, range(size)), np.float64, size)
 
@@ -66,27 +68,29 @@ def _time_of(given: Any, index: int) -> float:
         ) from None
 
 
-def ledger_events(
-    batch: Batch, weights: Floats, ids: Any, timestamps: Any, automatic: Any, places: Any
-) -> tuple[Integers, Floats]:
-    """Return marks and facts as `kernels.ledger` has them, with class and age still to be set."""
+def label_events(
+    batch: TokenisedBatch, weights: Floats, ids: Any, timestamps: Any, automatic: Any, places: Any
+) -> LabelEvents:
+    """The class and the time to age from are still to be set. With `ids`, the batch must be hashed."""
     size = len(batch)
-    marks, facts = np.zeros((size, 3), np.int64), np.zeros((size, 5))
+    event_keys, event_fields = np.zeros((size, 3), np.int64), np.zeros((size, 5))
     if ids is not None:
-        marks[:, ID], marks[:, CONTENT] = _id_hashes(column(ids, "ids", size)), batch.contents()
-    marks[:, PLACE] = NOWHERE
+        assert batch.content_hashes is not None
+        event_keys[:, ID], event_keys[:, CONTENT] = id_hashes(column(ids, "ids", size)), batch.content_hashes
+    event_keys[:, PLACE] = NOWHERE
     if places is not None:
         try:
             pairs = np.fromiter(chain.from_iterable(column(places, "places", size)), np.int64, 2 * size)
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"places must be (partition, offset) pairs: {error}") from None
-        marks[:, PLACE] = (pairs[::2] << _OFFSET_BITS) + pairs[1::2]
-    facts[:, PERSON] = 1 if automatic is None else _numbers(automatic, "automatic flags", size) != 1
-    facts[:, TIME], facts[:, WEIGHT] = times_of(timestamps, size), weights
-    return marks, facts
+        event_keys[:, PLACE] = (pairs[::2] << _OFFSET_BITS) + pairs[1::2]
+    event_fields[:, PERSON] = 1 if automatic is None else _floats(automatic, "automatic flags", size) != 1
+    event_fields[:, TIME], event_fields[:, WEIGHT] = times_of(timestamps, size), weights
+    return LabelEvents(event_keys, event_fields)
 
 
-def _id_hashes(ids: list[Any]) -> Integers:
+def id_hashes(ids: list[Any]) -> Integers:
+    """Zero for a missing id, and for no other."""
     try:
         return hashes(list(map(str.encode, ids))) | 1
     except (TypeError, UnicodeEncodeError):

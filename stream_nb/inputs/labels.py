@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 from stream_nb.errors import InputError
@@ -32,16 +31,22 @@ def fold_label(value: Label) -> str:
     return label
 
 
-def spellings(classes: Sequence[Label]) -> dict[Label | None, Label]:
-    """A model trained in Python may call a class "Spam" or 1, where files and events say "spam" and "1".
+def folded_or_same(label: Label) -> Label:
+    """A label from Python may be empty or very long. It then has no other spelling."""
+    try:
+        return fold_label(label)
+    except InputError:
+        return label
 
-    >>> spellings(["Spam", "Ham", "ham"])
-    {'spam': 'Spam'}
+
+def labels_by_folded_name(labels: Sequence[Label]) -> dict[Label | None, Label]:
+    """A model trained in Python may call a class "Spam" or 1, where files and settings say "spam" and "1".
+
+    Of several labels that fold alike, the one that is folded already wins, and otherwise the last.
+
+    >>> labels_by_folded_name(["Spam", "ham", "Ham"])
+    {'spam': 'Spam', 'ham': 'ham'}
     """
-    found: dict[Label | None, Label] = {}
-    known = set(classes)
-    for label in classes:
-        with suppress(InputError):
-            if (folded := fold_label(label)) not in known:
-                found[folded] = label
-    return found
+    known = set(labels)
+    names = zip(map(folded_or_same, labels), labels, strict=True)
+    return {name: name if name in known else label for name, label in names}

@@ -35,10 +35,10 @@ PAIR_SHIFT, PAIR_BITS = 6, 29
 PAIR_MAX = (1 << PAIR_BITS) - 1
 _FORM_BITS, _WIDTH_BITS = 7, CLASS_BITS + 1
 
-# The items of `tally`: keys in slots, those of them with counts, how many keys fit, cells taken in the pool,
+# The items of `stats`: keys in slots, those of them with counts, how many keys fit, cells taken in the pool,
 # the seed of the home buckets, tokens evicted, and the most that one message has added to one count.
 OCCUPIED, TOKENS, LIMIT, POOL_USED, SEED, EVICTED, LARGEST = range(7)
-# The columns of `classes`, which has a row for each: messages, their summed weight, the sum of all counts.
+# `class_totals` has a row for each class: its messages, their summed weight, and the sum of all its counts.
 # Evicting a token leaves its counts in that sum, so that it changes the evidence of no other token.
 EXAMPLES, MASS, TOTAL = range(3)
 # The fixed-point count of one message's weight, and of one occurrence under the textbook rules.
@@ -116,9 +116,9 @@ def room_for(width: int) -> int:
 def read_cells(value: int, pool: Pointer, cells: Pointer, size: int) -> int:
     """Append a value's cells, none of them zero, to the first `size`. Return the new size; needs 1 spare."""
     if not value & NOT_PAIR:
-        for number in range(2):
-            count = shift_right(value, PAIR_SHIFT + PAIR_BITS * number) & PAIR_MAX
-            cells[size] = count << CLASS_BITS | number
+        for class_id in range(2):
+            count = shift_right(value, PAIR_SHIFT + PAIR_BITS * class_id) & PAIR_MAX
+            cells[size] = count << CLASS_BITS | class_id
             size += count != 0
         return size
     if not value & BLOCK:
@@ -131,50 +131,50 @@ def read_cells(value: int, pool: Pointer, cells: Pointer, size: int) -> int:
 
 
 @inlined
-def write_cells(cells: Pointer, width: int, seen: int, old: int, pool: Pointer, tally: Pointer) -> int:
+def write_cells(cells: Pointer, width: int, seen: int, old: int, pool: Pointer, stats: Pointer) -> int:
     """Return the value for these cells in place of `old`. The pool must have `room_for(width)` free."""
     if width == 0:
         return 0
     if width <= 2:
         value, fits = seen, True
         for at in range(width):
-            count, number = cells[at] >> CLASS_BITS, cells[at] & CLASS_MASK
-            fits &= (number < 2) & (count <= PAIR_MAX)
-            value |= count << PAIR_SHIFT + PAIR_BITS * (number & 1)
+            count, class_id = cells[at] >> CLASS_BITS, cells[at] & CLASS_MASK
+            fits &= (class_id < 2) & (count <= PAIR_MAX)
+            value |= count << PAIR_SHIFT + PAIR_BITS * (class_id & 1)
         if fits:
             return value
     if width == 1 and cells[0] >> 64 - _FORM_BITS == 0:
         return int(cells[0] << _FORM_BITS | NOT_PAIR | seen)
     place, old_width = block_of(old)
     if not is_block(old) or width > room_for(old_width):
-        place = tally[POOL_USED]
-        tally[POOL_USED] += room_for(width)
+        place = stats[POOL_USED]
+        stats[POOL_USED] += room_for(width)
     for at in range(width):
         pool[place + at] = cells[at]
     return block_value(place, width, seen)
 
 
 @inlined
-def add_to_cells(cells: Pointer, start: int, width: int, number: int, amount: int) -> tuple[int, int]:
+def add_to_cells(cells: Pointer, start: int, width: int, class_id: int, amount: int) -> tuple[int, int]:
     """Return the new width and the change that was made: a count stops at zero and at `MAX_COUNT`."""
     at, end = start, start + width
-    while at < end and cells[at] & CLASS_MASK != number:
+    while at < end and cells[at] & CLASS_MASK != class_id:
         at += 1
     old = cells[at] >> CLASS_BITS if at < end else 0
     new = min(max(old + amount, 0), MAX_COUNT)
     if new:
-        cells[at] = new << CLASS_BITS | number
+        cells[at] = new << CLASS_BITS | class_id
     elif at < end:
         cells[at] = cells[end - 1]
     return width + (new != 0) - (old != 0), new - old
 
 
 @inlined
-def least_examples(classes: Integers, wanted: int) -> tuple[int, bool]:
+def least_examples(class_totals: Integers, wanted: int) -> tuple[int, bool]:
     """Return how many examples a class needs to take part, and whether two have the `wanted` number."""
     enough = 0
-    for number in range(len(classes)):
-        enough += classes[number, EXAMPLES] >= wanted
+    for class_id in range(len(class_totals)):
+        enough += class_totals[class_id, EXAMPLES] >= wanted
     return (wanted if enough >= 2 else 1), enough >= 2
 
 

@@ -33,47 +33,47 @@ from stream_nb.kernels.intrinsics import keep_alive, pointer, prefetch
 def absorb(
     slots: Integers,
     pool: Integers,
-    tally: Integers,
+    stats: Integers,
     class_count: int,
     keys: Integers,
     seen: Bytes,
     widths: NDArray[np.uint16],
     their_cells: Integers,
-    numbers: Integers,
+    class_ids: Integers,
     halvings: int,
     index: int,
     cell: int,
 ) -> tuple[int, int]:
     """Add what `unpack` gave, from `keys[index]` and `their_cells[cell]` on. Return where to resume.
 
-    Their class `i` is our `numbers[i]`. Mutates the first three arrays.
+    Their class `i` is our `class_ids[i]`. Mutates the first three arrays.
     """
     scratch = np.empty(class_count + 2, np.int64)
-    table, cells, spare, size, seed = pointer(slots), pointer(scratch), pointer(pool), len(slots), tally[SEED]
-    while index < len(keys) and tally[OCCUPIED] < tally[LIMIT]:
-        if tally[POOL_USED] + 2 * class_count > len(pool):
+    table, cells, spare, size, seed = pointer(slots), pointer(scratch), pointer(pool), len(slots), stats[SEED]
+    while index < len(keys) and stats[OCCUPIED] < stats[LIMIT]:
+        if stats[POOL_USED] + 2 * class_count > len(pool):
             break
         prefetch(table, home(keys[min(index + PREFETCH, len(keys) - 1)], seed, size))
         at = find(table, size, seed, keys[index])
         old = table[at + VALUE]
         width = read_cells(old, spare, cells, 0)
         for theirs in range(cell, cell + widths[index]):
-            number = numbers[their_cells[theirs] & CLASS_MASK]
+            class_id = class_ids[their_cells[theirs] & CLASS_MASK]
             amount = their_cells[theirs] >> CLASS_BITS >> halvings
             if old:
-                width = add_to_cells(cells, 0, width, number, amount)[0]
+                width = add_to_cells(cells, 0, width, class_id, amount)[0]
             else:
-                cells[width] = amount << CLASS_BITS | number
+                cells[width] = amount << CLASS_BITS | class_id
                 width += amount != 0
         if width:
             # A token that is frequent only in sum has no text yet, and gets it when it is next learned.
             ours = old & SEEN_MASK
             both = min(ours + seen[index], SEEN_MASK if max(ours, seen[index]) >= FREQUENT else FREQUENT - 1)
-            tally[OCCUPIED] += table[at] == 0
-            tally[TOKENS] += old == 0
+            stats[OCCUPIED] += table[at] == 0
+            stats[TOKENS] += old == 0
             table[at], table[at + VALUE] = (
                 keys[index],
-                write_cells(cells, width, both, old, spare, pointer(tally)),
+                write_cells(cells, width, both, old, spare, pointer(stats)),
             )
         cell += widths[index]
         index += 1

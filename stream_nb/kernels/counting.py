@@ -52,13 +52,13 @@ def _fewest_messages(cells: Pointer, width: int, largest: int) -> int:
 @inlined
 def _add_to_pairs(
     table: Pointer,
-    tally: Pointer,
+    stats: Pointer,
     keys: Pointer,
     places: Pointer,
     start: int,
     stop: int,
     amount: int,
-    number: int,
+    class_id: int,
     frequent: Pointer,
     promoted: int,
 ) -> tuple[int, int, int]:
@@ -66,7 +66,7 @@ def _add_to_pairs(
 
     Return where that is, the new size of `frequent`, and the old values ORed together.
     """
-    shift, index, occupied, tokens, known = PAIR_SHIFT + PAIR_BITS * number, start, 0, 0, 0
+    shift, index, occupied, tokens, known = PAIR_SHIFT + PAIR_BITS * class_id, start, 0, 0, 0
     while index < stop:
         at, key = places[index - start], keys[index]
         there, old = table[at], table[at + VALUE]
@@ -78,8 +78,8 @@ def _add_to_pairs(
         frequent[promoted] = index
         promoted += old & SEEN_MASK == FREQUENT - 1
         occupied, tokens, known, index = occupied + (there == 0), tokens + (old == 0), known | old, index + 1
-    tally[OCCUPIED] += occupied
-    tally[TOKENS] += tokens
+    stats[OCCUPIED] += occupied
+    stats[TOKENS] += tokens
     return index, promoted, known
 
 
@@ -87,52 +87,52 @@ def _add_to_pairs(
 def count(
     slots: Integers,
     pool: Integers,
-    tally: Integers,
-    classes: Integers,
+    stats: Integers,
+    class_totals: Integers,
     keys: Integers,
     bounds: Integers,
     repeats: Floats,
-    numbers: Integers,
+    class_ids: Integers,
     weights: Floats,
     damped: bool,
     index: int,
     frequent: Integers,
     familiar: Flags,
 ) -> tuple[int, int]:
-    """Add each message to the class `numbers[i]`, from `keys[index]` on. A negative weight takes it away.
+    """Add each message to the class `class_ids[i]`, from `keys[index]` on. A negative weight takes it away.
 
     Return the index of the first key left undone, and how many indices of newly frequent keys were put in
     `frequent`. `familiar` notes each message that had a known token. Mutates those and the first four arrays.
     """
-    scratch, window = np.empty(len(classes) + 2, np.int64), np.empty(WINDOW, np.int64)
+    scratch, window = np.empty(len(class_totals) + 2, np.int64), np.empty(WINDOW, np.int64)
     table, key_at, cells, spare = pointer(slots), pointer(keys), pointer(scratch), pointer(pool)
-    size, seed, promoted, looked_from, looked_to = len(slots), tally[SEED], 0, index, index
-    for message in range(len(numbers)):
-        number, end, added, known = numbers[message], bounds[message + 1], 0, 0
+    size, seed, promoted, looked_from, looked_to = len(slots), stats[SEED], 0, index, index
+    for message in range(len(class_ids)):
+        class_id, end, added, known = class_ids[message], bounds[message + 1], 0, 0
         exact = amount_of(weights[message], end - bounds[message], damped)
         amount = round(exact)
-        tally[LARGEST] = max(tally[LARGEST], amount)
-        while index < end and tally[OCCUPIED] < tally[LIMIT]:
+        stats[LARGEST] = max(stats[LARGEST], amount)
+        while index < end and stats[OCCUPIED] < stats[LIMIT]:
             if index == looked_to:
                 looked_from, looked_to = index, index + min(WINDOW, len(keys) - index)
                 find_all(table, size, seed, pointer(keys[index:]), looked_to - index, pointer(window))
-                for ahead in range((looked_to - index) * (len(classes) > 2)):
+                for ahead in range((looked_to - index) * (len(class_totals) > 2)):
                     value = table[pointer(window)[ahead] + VALUE]
                     prefetch(spare, pick(is_block(value), block_of(value)[0], 0))
-            if (number < 2) & (0 < amount <= PAIR_MAX) & (len(repeats) == 0):
-                stop = min(end, looked_to, index + tally[LIMIT] - tally[OCCUPIED])
+            if (class_id < 2) & (0 < amount <= PAIR_MAX) & (len(repeats) == 0):
+                stop = min(end, looked_to, index + stats[LIMIT] - stats[OCCUPIED])
                 places, newly = pointer(window[index - looked_from :]), pointer(frequent)
                 done, promoted, before = _add_to_pairs(
-                    table, pointer(tally), key_at, places, index, stop, amount, number, newly, promoted
+                    table, pointer(stats), key_at, places, index, stop, amount, class_id, newly, promoted
                 )
                 added, known, index = added + amount * (done - index), known | before, done
                 if index == stop:
                     continue
-            if tally[POOL_USED] + 2 * len(classes) > len(pool):
+            if stats[POOL_USED] + 2 * len(class_totals) > len(pool):
                 break
             if len(repeats):
                 amount = round(min(max(exact * repeats[index], -MAX_COUNT), MAX_COUNT))
-                tally[LARGEST] = max(tally[LARGEST], amount)
+                stats[LARGEST] = max(stats[LARGEST], amount)
             # An earlier key of this window may have taken a place that was free.
             at = probe(table, size, pointer(window)[index - looked_from] & -BUCKET, key_at[index])
             old = table[at + VALUE]
@@ -140,30 +140,32 @@ def count(
             new_seen = min(max(seen + np.sign(amount), 1), SEEN_MASK)
             place, width = block_of(old)
             if is_block(old) & (width < room_for(width)) & (amount > 0):
-                width, change = add_to_cells(spare, place, width, number, amount)
+                width, change = add_to_cells(spare, place, width, class_id, amount)
                 new = block_value(place, width, new_seen)
             else:
-                width, change = add_to_cells(cells, 0, read_cells(old, spare, cells, 0), number, amount)
+                width, change = add_to_cells(cells, 0, read_cells(old, spare, cells, 0), class_id, amount)
                 # `seen` stops at its top, so a common token can have more messages left than it says.
                 if amount < 0:
-                    new_seen = max(new_seen, _fewest_messages(cells, width, max(tally[LARGEST], -amount)))
-                new = write_cells(cells, width, new_seen, old, spare, pointer(tally))
+                    new_seen = max(new_seen, _fewest_messages(cells, width, max(stats[LARGEST], -amount)))
+                new = write_cells(cells, width, new_seen, old, spare, pointer(stats))
             if new | old:
-                tally[OCCUPIED] += table[at] == 0
-                tally[TOKENS] += (new != 0) - (old != 0)
+                stats[OCCUPIED] += table[at] == 0
+                stats[TOKENS] += (new != 0) - (old != 0)
                 table[at], table[at + VALUE] = key_at[index], new
             pointer(frequent)[promoted] = index
             promoted += (seen < FREQUENT) & (new_seen >= FREQUENT)
             added, known = added + change, known | old
             index += 1
-        classes[number, TOTAL] += added
+        class_totals[class_id, TOTAL] += added
         familiar[message] |= known != 0
         if index < end:
             break
     if index == len(keys):
-        for message in range(len(numbers)):
-            number, weight = numbers[message], weights[message]
-            classes[number, EXAMPLES] = max(classes[number, EXAMPLES] + (-1 if np.signbit(weight) else 1), 0)
-            classes[number, MASS] = max(classes[number, MASS] + round(weight * ONE), 0)
+        for message in range(len(class_ids)):
+            class_id, weight = class_ids[message], weights[message]
+            class_totals[class_id, EXAMPLES] = max(
+                class_totals[class_id, EXAMPLES] + (-1 if np.signbit(weight) else 1), 0
+            )
+            class_totals[class_id, MASS] = max(class_totals[class_id, MASS] + round(weight * ONE), 0)
     keep_alive((scratch, window))
     return index, promoted

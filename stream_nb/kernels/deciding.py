@@ -15,34 +15,38 @@ from stream_nb.kernels.compiling import kernel
 def decide(
     scores: Floats,
     known: Flags,
-    classes: Integers,
+    class_totals: Integers,
     order: Integers,
-    rules: Floats,
+    priors_and_thresholds: Floats,
     min_examples: int,
-    exclusive: bool,
+    bar_small: bool,
 ) -> tuple[bool, Floats, Integers, Flags]:
     """Return readiness, probabilities for the classes in `order`, the best of those, and whether it is sure.
 
-    `rules` has each column's fixed prior (0 to use its mass) and threshold. If `exclusive`, a class with too
-    few examples gets no probability once two have enough. `scores` becomes log probabilities, unnormalised.
+    `priors_and_thresholds` has a row for each column, where a prior of 0 stands for the class's mass. With
+    `bar_small`, a class with too few examples gets no probability once two have enough. `scores` becomes log
+    probabilities, unnormalised.
     """
-    least, ready = least_examples(classes, min_examples)
+    least, ready = least_examples(class_totals, min_examples)
     probabilities = np.empty((len(scores), len(order)))
     best, sure, priors = np.zeros(len(scores), np.int64), np.zeros_like(known), np.empty(len(order))
-    for column, number in enumerate(order):
-        barred = exclusive and classes[number, EXAMPLES] < least
-        priors[column] = -np.inf if barred else np.log(rules[column, 0] or max(classes[number, MASS], 0.5))
+    for column, class_id in enumerate(order):
+        barred = bar_small and class_totals[class_id, EXAMPLES] < least
+        prior = priors_and_thresholds[column, 0] or max(class_totals[class_id, MASS], 0.5)
+        priors[column] = -np.inf if barred else np.log(prior)
     for message in range(len(scores) if len(order) else 0):
         top, total = 0, 0.0
-        for column, number in enumerate(order):
-            scores[message, number] += priors[column]
-            top = column if scores[message, number] > scores[message, order[top]] else top
-        for column, number in enumerate(order):
-            lead = scores[message, number] - scores[message, order[top]]
+        for column, class_id in enumerate(order):
+            scores[message, class_id] += priors[column]
+            top = column if scores[message, class_id] > scores[message, order[top]] else top
+        for column, class_id in enumerate(order):
+            lead = scores[message, class_id] - scores[message, order[top]]
             probabilities[message, column] = np.exp(lead) if lead else 1.0
             total += probabilities[message, column]
         for column in range(len(order)):
             probabilities[message, column] /= total
         best[message] = top
-        sure[message] = ready and known[message] and probabilities[message, top] >= rules[top, 1]
+        sure[message] = (
+            ready and known[message] and probabilities[message, top] >= priors_and_thresholds[top, 1]
+        )
     return ready, probabilities, best, sure

@@ -54,23 +54,23 @@ def _log(value: np.float32) -> np.float32:
 
 
 @inlined
-def _fill_scales(classes: Integers, min_examples: int, smoothing: float, scales: Pointer) -> int:
+def _fill_scales(class_totals: Integers, min_examples: int, smoothing: float, scales: Pointer) -> int:
     """Set what turns each class's counts into multiples of the smoothing. Return how many take part.
 
     Each class is stretched to the same total, and one unit is what a message of average length adds.
     """
-    least = least_examples(classes, min_examples)[0]
+    least = least_examples(class_totals, min_examples)[0]
     taking, logs, total, mass = 0, 0.0, 0.0, 0.0
-    for number in range(len(classes)):
-        scales[number] = 0
-        if classes[number, EXAMPLES] >= least and classes[number, TOTAL] > 0:
-            scales[number] = 1 / classes[number, TOTAL]
-            taking, logs = taking + 1, logs + np.log(classes[number, TOTAL])
-            total, mass = total + classes[number, TOTAL], mass + classes[number, MASS]
+    for class_id in range(len(class_totals)):
+        scales[class_id] = 0
+        if class_totals[class_id, EXAMPLES] >= least and class_totals[class_id, TOTAL] > 0:
+            scales[class_id] = 1 / class_totals[class_id, TOTAL]
+            taking, logs = taking + 1, logs + np.log(class_totals[class_id, TOTAL])
+            total, mass = total + class_totals[class_id, TOTAL], mass + class_totals[class_id, MASS]
     if taking:
         unit = DAMPED_ONE**2 * max(mass, 1) / (ONE * total)
-        for number in range(len(classes)):
-            scales[number] *= min(np.exp(logs / taking) / (unit * smoothing), 1e20)
+        for class_id in range(len(class_totals)):
+            scales[class_id] *= min(np.exp(logs / taking) / (unit * smoothing), 1e20)
     return taking
 
 
@@ -124,7 +124,7 @@ def _dot(grid: Pointer, start: int, sides: Pointer, size: int) -> np.float32:
 
 @inlined
 def _add_evidence(
-    grid: Pointer, size: int, scales: Pointer, classes: int, taking: int, sides: Pointer, scores: Pointer
+    grid: Pointer, size: int, scales: Pointer, class_count: int, taking: int, sides: Pointer, scores: Pointer
 ) -> bool:
     """Add each token's log counts, weighted by how one-sided they are. Return whether any token is known.
 
@@ -133,11 +133,11 @@ def _add_evidence(
     each, others, known = _F(1 / max(taking, 1)), _F(1 / max(taking - 1, 1)), False
     for at in range(2 * _RUN):
         sides[_RUN + at] = 0
-    for number in range(classes):
-        scale = scales[number]
+    for class_id in range(class_count):
+        scale = scales[class_id]
         for at in range(size):
-            count = grid[number * _RUN + at] * scale
-            grid[number * _RUN + at] = _log(count + _F(1))
+            count = grid[class_id * _RUN + at] * scale
+            grid[class_id * _RUN + at] = _log(count + _F(1))
             sides[_RUN + at] += count
             # As integers, which sort the same: a maximum of floats compiles to a slow masked store.
             sides[2 * _RUN + at] = bits_float(max(float_bits(sides[2 * _RUN + at]), float_bits(count)))
@@ -146,32 +146,32 @@ def _add_evidence(
         known |= total > 0
         # How much less room the top class leaves to the others than an even token would, as a logarithm.
         sides[at] *= _log((total * each + _F(1)) / ((total - largest) * others + _F(1)))
-    for number in range(classes):
-        scores[number] += _dot(grid, number * _RUN, sides, size)
+    for class_id in range(class_count):
+        scores[class_id] += _dot(grid, class_id * _RUN, sides, size)
         for at in range(_RUN):
-            grid[number * _RUN + at] = 0
+            grid[class_id * _RUN + at] = 0
     return known
 
 
 @kernel
-def weigh(
+def score(
     slots: Integers,
     pool: Integers,
-    tally: Integers,
-    classes: Integers,
+    stats: Integers,
+    class_totals: Integers,
     keys: Integers,
     bounds: Integers,
     left_out: Integers,
     min_examples: int,
     smoothing: float,
-    fitted: Floats,
+    coefficients: Floats,
 ) -> tuple[Floats, Flags]:
     """Return each message's evidence for each class, and whether it has a known token.
 
-    `fitted` is a slope, then an offset for each of the first classes. `left_out` is empty, or has a row for
-    each message: its number of keys, and the class and amount of its own counts, which are then not read.
+    `coefficients` is a slope, then an offset for each of the first classes. `left_out` is empty, or has a row
+    for each message: its number of keys, and the class and amount of its own counts, which are then not read.
     """
-    messages, class_count = len(bounds) - 1, len(classes)
+    messages, class_count = len(bounds) - 1, len(class_totals)
     scores, known = np.zeros((messages, class_count)), np.zeros(messages, np.bool_)
     integers = np.empty(3 * _RUN + WINDOW, np.int64)
     floats = np.zeros((class_count + 5) * _RUN + class_count, np.float32)
@@ -179,7 +179,7 @@ def weigh(
     sides, grid = pointer(floats), pointer(floats[3 * _RUN :])
     scales = pointer(floats[(class_count + 5) * _RUN :])
     table, key_at, places = pointer(slots), pointer(keys), pointer(integers[3 * _RUN :])
-    taking, looked_from, looked_to = _fill_scales(classes, min_examples, smoothing, scales), 0, 0
+    taking, looked_from, looked_to = _fill_scales(class_totals, min_examples, smoothing, scales), 0, 0
     for message in range(messages):
         start, end, own = bounds[message], bounds[message + 1], (0, 0)
         if len(left_out):
@@ -190,7 +190,7 @@ def weigh(
             run = min(_RUN, end - first)
             if first + run > looked_to:
                 looked_from, looked_to = first, min(first + WINDOW, end if len(left_out) else len(keys))
-                find_all(table, len(slots), tally[SEED], pointer(keys[first:]), looked_to - first, places)
+                find_all(table, len(slots), stats[SEED], pointer(keys[first:]), looked_to - first, places)
             for at in range(run):
                 values[at] = table[places[first - looked_from + at] + VALUE]
             for at in range(run):
@@ -200,8 +200,10 @@ def weigh(
                 grid[at] = max(grid[at] - _F(own[1]), _F(0))
             # Whole vectors are quicker than a ragged end, and the zeros that fill them add nothing.
             known[message] |= _add_evidence(grid, run + 15 & -16, scales, class_count, taking, sides, row)
-        for number in range(class_count * known[message]):
-            row[number] = fitted[0] * row[number] + (fitted[1 + number] if 1 + number < len(fitted) else 0)
+        for class_id in range(class_count * known[message]):
+            row[class_id] = coefficients[0] * row[class_id] + (
+                coefficients[1 + class_id] if 1 + class_id < len(coefficients) else 0
+            )
     keep_alive((integers, floats))
     return scores, known
 

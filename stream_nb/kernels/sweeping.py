@@ -43,28 +43,27 @@ def _rank(key: int, value: int, cells: Pointer, width: int, lottery: int) -> int
 
 
 @kernel
-def survey(slots: Integers, pool: Integers, tally: Integers, class_count: int) -> tuple[Integers, int]:
-    """Return how many tokens have each rank, and how many (token, class) pairs there are."""
-    ranks, scratch, pairs = np.zeros(RANKS, np.int64), np.empty(class_count + 2, np.int64), 0
+def count_ranks(slots: Integers, pool: Integers, stats: Integers, class_count: int) -> Integers:
+    """Return how many tokens have each rank."""
+    ranks, scratch = np.zeros(RANKS, np.int64), np.empty(class_count + 2, np.int64)
     for bucket in range(0, len(slots), BUCKET):
         for at in range(bucket, bucket + VALUE):
             value = slots[at + VALUE]
             if value:
                 width = read_cells(value, pointer(pool), pointer(scratch), 0)
-                ranks[_rank(slots[at], value, pointer(scratch), width, tally[EVICTED])] += 1
-                pairs += width
+                ranks[_rank(slots[at], value, pointer(scratch), width, stats[EVICTED])] += 1
     keep_alive(scratch)
-    return ranks, pairs
+    return ranks
 
 
 @kernel
 def thin(
-    slots: Integers, pool: Integers, tally: Integers, class_count: int, least_rank: int, halvings: int
+    slots: Integers, pool: Integers, stats: Integers, class_count: int, least_rank: int, halvings: int
 ) -> None:
     """Evict the tokens below a rank and halve the other counts, in place. Mutates every array."""
     scratch = np.empty(class_count + 2, np.int64)
     table, cells, spare, size = pointer(slots), pointer(scratch), pointer(pool), len(slots)
-    lottery, kept, bucket = tally[EVICTED], 0, 0
+    lottery, kept, bucket = stats[EVICTED], 0, 0
     # No probe runs past a bucket with room, so from there each key can only move back into tidied buckets.
     while table[bucket + VALUE - 1]:
         bucket += BUCKET
@@ -75,36 +74,36 @@ def thin(
             table[at] = table[at + VALUE] = 0
             width = read_cells(old, spare, cells, 0)
             if width and _rank(key, old, cells, width, lottery) < least_rank:
-                tally[EVICTED] += 1
+                stats[EVICTED] += 1
                 continue
             left = 0
             for cell in range(width):
-                count, number = cells[cell] >> CLASS_BITS >> halvings, cells[cell] & CLASS_MASK
-                cells[left] = count << CLASS_BITS | number
+                count, class_id = cells[cell] >> CLASS_BITS >> halvings, cells[cell] & CLASS_MASK
+                cells[left] = count << CLASS_BITS | class_id
                 left += count != 0
             if left:
-                place = find(table, size, tally[SEED], key)
+                place = find(table, size, stats[SEED], key)
                 table[place] = key
-                table[place + VALUE] = write_cells(cells, left, old & SEEN_MASK, old, spare, pointer(tally))
+                table[place + VALUE] = write_cells(cells, left, old & SEEN_MASK, old, spare, pointer(stats))
                 kept += 1
-    tally[OCCUPIED] = tally[TOKENS] = kept
+    stats[OCCUPIED] = stats[TOKENS] = kept
     keep_alive(scratch)
 
 
 @kernel
-def rehash(slots: Integers, new_slots: Integers, tally: Integers) -> None:
+def rehash(slots: Integers, new_slots: Integers, stats: Integers) -> None:
     """Fill `new_slots`. Homes keep their order, so both tables are walked from front to back."""
-    table, size, seed = pointer(new_slots), len(new_slots), tally[SEED]
+    table, size, seed = pointer(new_slots), len(new_slots), stats[SEED]
     for bucket in range(0, len(slots), BUCKET):
         for at in range(bucket, bucket + VALUE):
             if slots[at + VALUE]:
                 place = find(table, size, seed, slots[at])
                 table[place], table[place + VALUE] = slots[at], slots[at + VALUE]
-    tally[OCCUPIED] = tally[TOKENS]
+    stats[OCCUPIED] = stats[TOKENS]
 
 
 @kernel
-def repack(slots: Integers, pool: Integers, new_pool: Integers, tally: Integers) -> int:
+def repack(slots: Integers, pool: Integers, new_pool: Integers, stats: Integers) -> int:
     """Return the room that live blocks need. If `new_pool` is not empty, move them there as well."""
     used = 0
     for bucket in range(0, len(slots), BUCKET):
@@ -117,7 +116,7 @@ def repack(slots: Integers, pool: Integers, new_pool: Integers, tally: Integers)
                     slots[at] = block_value(used, width, slots[at] & SEEN_MASK)
                 used += room_for(width)
     if len(new_pool):
-        tally[POOL_USED] = used
+        stats[POOL_USED] = used
     return used
 
 

@@ -31,10 +31,11 @@ END_MARK = 0x1E
 # No UTF-8 holds this byte. A word that starts with it names the field that the next words are in.
 FIELD_MARK = 0xFF
 # Which tokens a message gives: all of them once each, or only letters and digits, without or with repeats.
-RICH, DISTINCT_WORDS, ALL_WORDS = 0, 1, 2
+WORDS_SHAPES_PAIRS, DISTINCT_WORDS, ALL_WORDS = 0, 1, 2
 
-# An origin says where a token is written: its word's index, then two bits for its form.
-_WORD, _SHAPE, _PAIR, _LAST = range(4)
+# An origin says where a token is written: its word's index, then two bits for its form. A pair belongs to
+# its second word, but for the last pair, which ends the message.
+WORD, SHAPE, PAIR, LAST_PAIR = range(4)
 # A key's two lowest bits.
 _BODY, _NAMED = 2, 3
 _NAME_BYTES = 48
@@ -130,24 +131,38 @@ def _remember(key: int, recent: Pointer, stamp: int, seed: int, shift: int) -> t
     return fresh, slot
 
 
+@inlined
+def _copy(source: Pointer, size: int, target: Pointer) -> None:
+    for at in range(size):
+        target[at] = source[at]
+
+
 @kernel
-def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, Floats, NDArray[np.int32]]:
-    """Return keys, each message's bounds among them, repeats (`ALL_WORDS` only), and a trace for `spell`.
+def tokenise(
+    folded: Bytes, mode: int, seed: int, traced: bool
+) -> tuple[Integers, Integers, Floats, NDArray[np.int32]]:
+    """Return keys, each message's bounds among them, repeats (`ALL_WORDS` only), and a trace.
+
+    The trace is empty unless `traced`. It has each key's origin, then where each word starts, then where each
+    ends.
 
     A key is never zero, and its lowest bit says whether it came from a named field. The odd, random `seed`
     changes no result: it keeps anyone from writing words that collide while repeats are being dropped.
     """
     size = len(folded)
-    lowered, shaped, trace = np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(7 * size, np.int32)
+    lowered, shaped = np.empty(size, np.uint8), np.empty(size, np.uint8)
+    scratch = np.empty(7 * size, np.int32)
     source, text, shapes = pointer(folded), pointer(lowered), pointer(shaped)
-    starts, ends, origins = pointer(trace), pointer(trace[size:]), pointer(trace[2 * size :])
-    signs, numbered = pointer(trace[5 * size :]), pointer(trace[6 * size :])
+    starts, ends, origins = pointer(scratch), pointer(scratch[size:]), pointer(scratch[2 * size :])
+    signs, numbered = pointer(scratch[5 * size :]), pointer(scratch[6 * size :])
     # As one loop, these would not be vectorised.
     for at in range(size):
         text[at] = _lower(source[at])
     for at in range(size):
         shapes[at] = _shape(text[at])
-    words, marks, noted = _find_words(text, size - PADDING, rule == RICH, starts, ends, signs, numbered)
+    words, marks, noted = _find_words(
+        text, size - PADDING, mode == WORDS_SHAPES_PAIRS, starts, ends, signs, numbered
+    )
     all_hashes, all_keys = np.empty(2 * words, np.int64), np.empty(3 * words, np.int64)
     hashes, keys = pointer(all_hashes), pointer(all_keys)
     for word in range(words):
@@ -155,7 +170,7 @@ def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, F
     for note in range(noted):
         hashes[2 * numbered[note] + 1] = _hash(shapes, starts[numbered[note]], ends[numbered[note]])
 
-    bounds, repeats = np.zeros(marks + 1, np.int64), np.zeros(words * (rule == ALL_WORDS))
+    bounds, repeats = np.zeros(marks + 1, np.int64), np.zeros(words * (mode == ALL_WORDS))
     room = np.zeros(0, np.int64)
     first = count = messages = sign = note = 0
     while sign < marks:
@@ -164,35 +179,35 @@ def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, F
             last += 1
         # A set this sparse seldom has to probe, and for most messages it fits the first-level cache.
         bits = max(bit_length(signs[last] - first) + 3, min(bit_length(signs[last] - first) + 5, 12))
-        if len(room) < 1 + (rule == ALL_WORDS) << bits:
-            room = np.zeros(1 + (rule == ALL_WORDS) << bits, np.int64)
+        if len(room) < 1 + (mode == ALL_WORDS) << bits:
+            room = np.zeros(1 + (mode == ALL_WORDS) << bits, np.int64)
         recent, stamp, shift, field = pointer(room), (messages + 1) * (_UNSTAMPED + 1), 64 - bits, _BODY
         for mark in range(sign, last + 1):
             end = signs[mark]
-            if rule == RICH:
+            if mode == WORDS_SHAPES_PAIRS:
                 previous = _BEFORE
                 for word in range(first, end):
                     plain, shape = hashes[2 * word], hashes[2 * word + 1]
-                    keys[count], origins[count] = plain ^ field, 4 * word + _WORD
+                    keys[count], origins[count] = plain ^ field, 4 * word + WORD
                     count += _remember(plain ^ field, recent, stamp, seed, shift)[0]
                     pair, previous = wrapping_multiply(previous, _C) ^ shape ^ field, shape
-                    keys[count], origins[count] = pair, 4 * word + _PAIR
+                    keys[count], origins[count] = pair, 4 * word + PAIR
                     count += _remember(pair, recent, stamp, seed, shift)[0]
                 # In a loop of their own, shapes cost no mispredicted branch. A field's name has none.
                 while note < noted and numbered[note] < end:
                     word, note = numbered[note], note + 1
                     if word >= first:
-                        keys[count], origins[count] = hashes[2 * word + 1] ^ field, 4 * word + _SHAPE
+                        keys[count], origins[count] = hashes[2 * word + 1] ^ field, 4 * word + SHAPE
                         count += _remember(keys[count], recent, stamp, seed, shift)[0]
                 if first < end and field == _BODY:
                     pair = wrapping_multiply(previous, _C) ^ _AFTER ^ field
-                    keys[count], origins[count] = pair, 4 * (end - 1) + _LAST
+                    keys[count], origins[count] = pair, 4 * (end - 1) + LAST_PAIR
                     count += _remember(pair, recent, stamp, seed, shift)[0]
             else:
                 for word in range(first, end):
-                    keys[count], origins[count] = hashes[2 * word] ^ field, 4 * word + _WORD
+                    keys[count], origins[count] = hashes[2 * word] ^ field, 4 * word + WORD
                     fresh, slot = _remember(keys[count], recent, stamp, seed, shift)
-                    if rule == ALL_WORDS:
+                    if mode == ALL_WORDS:
                         # The upper half of the set says where each of its keys was put.
                         recent[slot + (1 << bits)] = count if fresh else recent[slot + (1 << bits)]
                         repeats[recent[slot + (1 << bits)]] += 1
@@ -201,7 +216,13 @@ def tokenise(folded: Bytes, rule: int, seed: int) -> tuple[Integers, Integers, F
             first, field = end + 1, wrapping_multiply(hashes[2 * end], _B) | _NAMED if named else _BODY
         sign, messages = last + 1, messages + 1
         bounds[messages] = count
-    keep_alive((lowered, shaped, all_hashes, room))
+    # A batch holds the tokens of all its pieces at once, so the trace is copied out of its far larger room.
+    trace = np.empty((count + 2 * words) * traced, np.int32)
+    if traced:
+        _copy(origins, count, pointer(trace))
+        _copy(starts, words, pointer(trace[count:]))
+        _copy(ends, words, pointer(trace[count + words :]))
+    keep_alive((lowered, shaped, scratch, all_hashes, room))
     return all_keys[:count], bounds[: messages + 1], repeats[:count], trace
 
 
@@ -215,26 +236,29 @@ def _write(text: Pointer, start: int, end: int, shaped: bool, out: Pointer, size
 
 
 @kernel
-def spell(folded: Bytes, trace: NDArray[np.int32], keys: Integers, chosen: Integers) -> Bytes:
-    """Write the tokens at the indices `chosen`, each on a line: `free`, `<start> win`, `subject:00 %`."""
-    names = np.empty(_LONGEST_NAME * len(chosen), np.uint8)
+def spell(folded: Bytes, spans: NDArray[np.int32], origins: NDArray[np.int32], keys: Integers) -> Bytes:
+    """Write the tokens that have these origins and keys, each on a line: `<start> win`, `subject:00 %`.
+
+    `spans` is a trace without its origins.
+    """
+    names = np.empty(_LONGEST_NAME * len(origins), np.uint8)
     text, out, size = pointer(folded), pointer(names), 0
-    starts, ends = pointer(trace), pointer(trace[len(folded) :])
-    for index in chosen:
-        word, form = divmod(np.int64(trace[2 * len(folded) + index]), 4)
+    starts, ends = pointer(spans), pointer(spans[len(spans) // 2 :])
+    for index in range(len(origins)):
+        word, form = divmod(np.int64(origins[index]), 4)
         if keys[index] & 1:
             field = word
             while text[starts[field]] != FIELD_MARK:
                 field -= 1
             size = _write(text, starts[field] + 1, ends[field], False, out, size) + 1
             out[size - 1] = ord(":")
-        if form == _PAIR and (word == 0 or text[starts[word - 1]] in (END_MARK, FIELD_MARK)):
+        if form == PAIR and (word == 0 or text[starts[word - 1]] in (END_MARK, FIELD_MARK)):
             size = _write(pointer(_START), 0, len(_START), False, out, size)
-        elif form == _PAIR:
+        elif form == PAIR:
             size = _write(text, starts[word - 1], ends[word - 1], True, out, size) + 1
             out[size - 1] = ord(" ")
-        size = _write(text, starts[word], ends[word], form != _WORD, out, size)
-        if form == _LAST:
+        size = _write(text, starts[word], ends[word], form != WORD, out, size)
+        if form == LAST_PAIR:
             size = _write(pointer(_END), 0, len(_END), False, out, size)
         out[size] = ord("\n")
         size += 1

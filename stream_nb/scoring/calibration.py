@@ -1,98 +1,38 @@
-"""Turn evidence into probabilities that mean what they say.
+"""Fit the slope and class offsets that turn evidence into probabilities that mean what they say.
 
-A sample of each class's messages is kept, as keys. Each is scored with its own counts left out, and a
-logistic regression on those scores gives a slope and class offsets. The order of the classes plays no part.
+Each message of a sample is scored with its own counts left out, and a logistic regression is run on those
+scores. The order in which the classes were learned plays no part.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels import sampling
-from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
-from stream_nb.kernels.sampling import CLASS, MERIT, SIZE, WEIGHT
-from stream_nb.tokenisers.tokens import Tokens
+from stream_nb.kernels.cells import ONE
 
-Weigh = Callable[[Integers, Integers, Integers, Floats], tuple[Floats, Flags]]
-
-_ROWS, _KEYS = 1024, 512
 _USUAL_SLOPE, _LEAST_SLOPE = 1.0, 0.02
 # The offsets' ridge is multiplied by the square of the number of classes, which share a sample of fixed size.
 _SLOPE_RIDGE, _OFFSET_RIDGE = 0.05, 0.01
 # With more classes than this each has too few rows to fit an offset of its own.
 _MOST_OFFSETS = 32
-_NO_ROWS: Floats = np.empty((0, 5))
 
 
-class Calibration:
-    """`fitted` is the slope, then the offsets by class number."""
-
-    def __init__(self, budget: int) -> None:
-        keys = _KEYS if budget >= 8 * _ROWS * _KEYS else _KEYS // 4
-        self._sample: Integers = np.empty((min(_ROWS, budget // (8 * keys + 40)), keys), np.int64)
-        self._rows: Floats = np.zeros((len(self._sample), 5))
-        self._held: Integers = np.empty(0, np.int64)
-        self.pace: Floats = np.zeros(3)
-        self.fitted: Floats = np.array([_USUAL_SLOPE])
-
-    @property
-    def nbytes(self) -> int:
-        return int(self._held.sum() * (self._sample[0].nbytes + self._rows[0].nbytes))
-
-    def add_classes(self, count: int) -> None:
-        self._held = np.pad(self._held, (0, count))
-
-    def offer(self, tokens: Tokens, numbers: Integers, weights: Floats, serials: Integers) -> None:
-        kept = (self._sample, self._rows, self._held)
-        sampling.offer(*kept, tokens.keys, tokens.bounds, _NO_ROWS, numbers, weights, serials)
-
-    def halve(self, times: int) -> None:
-        _halve(self._rows, times)
-
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        rows = self._rows[: self._held.sum()].copy()
-        keys = self._sample[: len(rows)][np.arange(self._sample.shape[1]) < rows[:, [SIZE]]]
-        return {
-            "sample.rows": rows,
-            "sample.keys": keys,
-            "pace": self.pace.copy(),
-            "fitted": self.fitted.copy(),
-        }
-
-    def absorb(self, arrays: Mapping[str, NDArray[Any]], numbers: Integers, halvings: int) -> None:
-        """Take in another model's sample. Its class `i` is our `numbers[i]`."""
-        rows = arrays["sample.rows"].copy()
-        _halve(rows, halvings)
-        theirs, bounds = rows[:, CLASS].astype(np.int64), np.cumsum([0, *rows[:, SIZE].astype(np.int64)])
-        sampling.offer(
-            *(self._sample, self._rows, self._held, arrays["sample.keys"], bounds),
-            *(rows, numbers[theirs], rows[:, WEIGHT].copy(), np.ones_like(theirs)),
-        )
-
-    def refit(self, weigh: Weigh, classes: Integers, min_examples: int) -> None:
-        rows = self._rows[: self._held.sum()]
-        taking = classes[:, EXAMPLES] >= min_examples
-        if taking.sum() < 2:
-            self.fitted = np.array([_USUAL_SLOPE])
-            return
-        own = sampling.own_counts(rows)
-        bounds = np.arange(len(rows) + 1) * self._sample.shape[1]
-        scores, known = weigh(self._sample.ravel(), bounds, own, np.ones(1))
-        truth, mass = own[:, 1].copy(), np.maximum(classes[:, MASS], 0.5) / ONE * taking
-        # Weighted back to the classes' sizes, to a total that says how much the sample knows.
-        weights = np.maximum(rows[:, WEIGHT], 1e-30)
-        weights *= mass[truth] / np.bincount(truth, weights)[truth]
-        weights *= known * min(len(rows) / max(weights.sum(), 1e-30), 1e30)
-        log_priors = np.log(mass, out=np.full(len(mass), -np.inf), where=taking)
-        self.fitted = _fit(scores, truth, weights, log_priors)
+def uncalibrated() -> Floats:
+    """The coefficients that leave evidence as it is."""
+    return np.array([_USUAL_SLOPE])
 
 
-def _halve(rows: Floats, times: int) -> None:
-    rows[:, WEIGHT] *= 0.5**times
-    rows[:, MERIT] -= times * np.log(2)
+def calibrate(scores: Floats, known: Flags, rows: Floats, mass: Floats) -> Floats:
+    """Return the slope, then an offset for each class id unless there are too many classes.
+
+    `scores` and `known` are for the sample's `rows`. `mass` is zero for a class that takes no part.
+    """
+    truth, mass = rows[:, sampling.CLASS].astype(np.int64), mass / ONE
+    # Weighted back to the classes' sizes, to a total that says how much the sample knows.
+    weights = np.maximum(rows[:, sampling.WEIGHT], 1e-30)
+    weights *= mass[truth] / np.bincount(truth, weights)[truth]
+    weights *= known * min(len(rows) / max(weights.sum(), 1e-30), 1e30)
+    return _fit(scores, truth, weights, np.log(mass, out=np.full(len(mass), -np.inf), where=mass > 0))
 
 
 def _fit(scores: Floats, truth: Integers, weights: Floats, log_priors: Floats) -> Floats:

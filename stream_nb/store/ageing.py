@@ -8,15 +8,15 @@ import time
 import numpy as np
 
 from stream_nb.arrays import Floats
-from stream_nb.kernels import ledger
-from stream_nb.kernels.ledger import NOW, WINDOW
+from stream_nb.kernels import ageing
+from stream_nb.kernels.ageing import NOW, WINDOW
 
 # Half-lives in an epoch. Epochs start at fixed times, so any two models can be merged.
 EPOCH = 4
 # Event times further ahead of this machine's clock are not believed.
 _SKEW_SECONDS = 86_400
-# Half-lives that a message may be ahead of the clock, which waits for a third to confirm a jump.
-# So a pause this long costs nothing, and one wrong timestamp weighs at most as much as eight messages.
+# The clock jumps only once three messages agree. Until then a message counts as at most this many half-lives
+# ahead of it. So a pause this long ages exactly, and one wrong timestamp weighs at most as eight messages do.
 _LEAD = 3
 
 
@@ -32,12 +32,12 @@ class Clock:
     def epoch(self) -> float:
         return float(self.epochs(self.state[NOW]))
 
-    def growth(self) -> float:
+    def current_weight(self) -> float:
         """What a message from this moment weighs."""
         return float(self.weights(self.state[NOW]))
 
-    def weights(self, born: Floats) -> Floats:
-        return np.exp2(np.nan_to_num(born / self.half_life - self.epoch()))
+    def weights(self, ages_from: Floats) -> Floats:
+        return np.exp2(np.nan_to_num(ages_from / self.half_life - self.epoch()))
 
     def halvings_to(self, later: "Clock") -> int:
         """How often counts kept by this clock are halved to be kept by one that is no earlier."""
@@ -56,15 +56,15 @@ class Clock:
         return bool(np.isnan(self.state[NOW]) or self.state[NOW] < other.state[NOW])
 
     def _tick(self, state: Floats, times: Floats) -> tuple[Floats, Floats]:
-        return ledger.tick(state, times, time.time() + _SKEW_SECONDS, _LEAD * self.half_life)
+        return ageing.tick(state, times, time.time() + _SKEW_SECONDS, _LEAD * self.half_life)
 
 
-def filled(times: Floats) -> Floats:
+def fill_missing_times(times: Floats) -> Floats:
     """Give a missing time that of the message before it. In a batch with none, all have arrived just now.
 
     Were the gaps in last year's table taken for today, they would age all the rest away.
 
-    >>> filled(np.array([np.nan, 5, np.nan, 9])).tolist()
+    >>> fill_missing_times(np.array([np.nan, 5, np.nan, 9])).tolist()
     [5.0, 5.0, 5.0, 9.0]
     """
     known = ~np.isnan(times)

@@ -1,4 +1,4 @@
-"""A model's labels, numbered in the order in which they first appeared."""
+"""A model's labels, each with a class id: its place in the order in which they first appeared."""
 
 from typing import Any
 
@@ -13,21 +13,21 @@ from stream_nb.settings import Label
 class Classes:
     def __init__(self) -> None:
         self.labels: list[Label] = []
-        self._numbers: dict[Any, int] = {}
+        self._ids: dict[Any, int] = {}
 
-    def number(
+    def ids_of(
         self, labels: list[Any], most: int, may_retract: Flags | None = None
     ) -> tuple[Integers, list[Label]]:
-        """Return each label's number, and the new labels to `add` for those to hold. Changes nothing."""
+        """Return each label's class id, and the new labels to `add` for those to hold. Changes nothing."""
         try:
-            return np.fromiter(map(self._numbers.__getitem__, labels), np.int64, len(labels)), []
+            return np.fromiter(map(self._ids.__getitem__, labels), np.int64, len(labels)), []
         except (KeyError, TypeError):
             pass
-        numbers, known, new = [], dict(self._numbers), list[Label]()
+        class_ids, known, new = [], dict(self._ids), list[Label]()
         for index, given in enumerate(labels):
             label = given.item() if isinstance(given, np.generic) else given
             if label is None and may_retract is not None and may_retract[index]:
-                numbers.append(RETRACTED)
+                class_ids.append(RETRACTED)
                 continue
             if not isinstance(label, str | int | float) or label not in known:
                 _check(label, index, next(iter(known), label))
@@ -38,11 +38,11 @@ class Classes:
                     )
                 known[label] = len(known)
                 new.append(label)
-            numbers.append(known[label])
-        return np.array(numbers, np.int64), new
+            class_ids.append(known[label])
+        return np.array(class_ids, np.int64), new
 
     def add(self, new: list[Label]) -> None:
-        self._numbers |= {label: number for number, label in enumerate(new, len(self.labels))}
+        self._ids |= {label: class_id for class_id, label in enumerate(new, len(self.labels))}
         self.labels = self.labels + new
 
 

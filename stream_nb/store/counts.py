@@ -1,63 +1,46 @@
-"""Everything that a model has learned, and each way in which that changes. Not safe for threads by itself."""
+"""How often each token came in each class, as of the clock that ages the counts."""
 
-from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from stream_nb.arrays import Flags, Floats, Integers
+from stream_nb.arrays import Flags, Floats, Integers, NamedArrays
 from stream_nb.errors import InputError
-from stream_nb.inputs.batches import Batch
-from stream_nb.kernels import sampling, scoring
-from stream_nb.kernels.cells import EXAMPLES, MASS
-from stream_nb.kernels.ledger import BORN, CLASS, ID, TIME
-from stream_nb.scoring.bernoulli import Absences
-from stream_nb.scoring.calibration import Calibration
-from stream_nb.scoring.numeric.calibrated import CalibratedGaussians
-from stream_nb.scoring.numeric.gaussians import Gaussians
-from stream_nb.settings import Settings
-from stream_nb.store.ageing import Clock, filled
+from stream_nb.kernels.cells import DAMPED_ONE, EXAMPLES, MASS, ONE
+from stream_nb.results import TokenCounts
+from stream_nb.settings import Label
+from stream_nb.store.ageing import Clock
 from stream_nb.store.classes import Classes
-from stream_nb.store.ledger import Ledger
-from stream_nb.store.table import CountTable
-from stream_nb.store.unlearning import check_learned
-from stream_nb.tokenisers.tokens import Tokens
+from stream_nb.store.table import CountTable, History
+from stream_nb.tokenisers.kinds import TokenScheme
+from stream_nb.tokenisers.tokens import Tokens, readable
 
-# How `max_memory` is shared out.
-_TABLE, _LEDGER, _SAMPLE, _NAMES = 0.62, 0.22, 0.1, 0.06
+# Decoding holds the GIL, so other threads get their turn between so many texts.
+_TEXTS_AT_ONCE = 1 << 13
 
 
 class Counts:
-    def __init__(self, settings: Settings) -> None:
-        memory = settings.max_memory
-        self.settings = settings
-        self.calibrated = settings.scoring == "calibrated"
-        self.alpha = settings.smoothing
-        self.classes = Classes()
-        self.table = CountTable(int(memory * _TABLE), int(memory * _NAMES))
-        self.ledger = Ledger(int(memory * _LEDGER))
-        # Numeric fields have a sample too.
-        self._sample_budget = int(memory * _SAMPLE) // (1 + bool(settings.numeric))
-        self.calibration = Calibration(self._sample_budget)
-        self.gaussians: Gaussians | None = None
-        # Made when Bernoulli's rule first asks, and dropped by changes that pass over the table anyway.
-        self.absences: Absences | None = None
-        self.clock = Clock(settings.half_life) if settings.half_life else None
+    """Keeps the classes, the table and the clock in step. Others may read those, and change them only here.
+
+    If `damped`, a message of n tokens adds 1 / sqrt(n) to each. Otherwise it adds 1.
+    """
+
+    def __init__(self, scheme: TokenScheme, table: CountTable, half_life: float | None, damped: bool) -> None:
+        self.scheme, self.classes, self.table, self.damped = scheme, Classes(), table, damped
+        self.clock = Clock(half_life) if half_life else None
         # The `columns` of the batches learned.
         self.columns = 0
         # Rises whenever a class may have gained its first example or lost its last.
         self.class_changes = 0
 
-    @property
-    def changes(self) -> int:
-        return int(self.calibration.pace[sampling.CHANGES])
+    def current_weight(self) -> float:
+        """What a message from this moment weighs. Counts divided by this are as of now."""
+        return self.clock.current_weight() if self.clock else 1.0
 
-    def growth(self) -> float:
-        """Counts divided by this are as of now."""
-        return self.clock.growth() if self.clock else 1.0
-
-    def check_form(self, columns: int) -> None:
+    def check_form(self, scheme: TokenScheme, columns: int) -> None:
+        """Refuse tokens that were made for another model, text for a model of matrices, and so on."""
+        if scheme is not self.scheme and scheme != self.scheme:
+            raise InputError(f"the messages were tokenised as {scheme}, and this model reads {self.scheme}")
         if columns != self.columns and self.classes.labels:
             reason = f"this model learned from {_form(self.columns)}, and cannot take {_form(columns)}"
             if columns * self.columns > 0:
@@ -66,127 +49,65 @@ class Counts:
                 reason += f"{abs(self.columns)} features as input)"
             raise InputError(reason)
 
-    def learn(self, batch: Batch, labels: list[Any], weights: Floats, weighted: bool) -> None:
-        """Learn messages that have no id, in a model that does not age."""
-        numbers = self.number(labels, batch.columns)
-        if weighted and len(rows := np.flatnonzero(weights)) < len(batch):
-            batch, numbers, weights = batch.take(rows), numbers[rows], weights[rows]
-        self._count(batch, numbers, weights)
+    def add_classes(self, labels: list[Label], columns: int) -> None:
+        self.classes.add(labels)
+        self.table.add_classes(len(labels))
+        self.columns = columns
 
-    def learn_events(self, batch: Batch, labels: list[Any], marks: Integers, facts: Floats) -> None:
-        facts[:, CLASS] = self.number(labels, batch.columns, marks[:, ID] != 0)
-        cuts = []
-        if self.clock:
-            times = filled(facts[:, TIME])
-            facts[:, BORN], nows = self.clock.peek(times)
-            cuts = (np.flatnonzero(np.diff(self.clock.epochs(nows))) + 1).tolist()
-        for first, end in pairwise([0, *cuts, len(batch)]):
-            if self.clock:
-                self.set_clock(self.clock.after(times[first:end]))
-            changes = self.ledger.settle(marks[first:end], facts[first:end])
-            # A message of no weight is no example.
-            events, numbers, weights, born = changes[changes[:, 2] != 0].T
-            changed = batch.take(events.astype(np.int64) + first)
-            self._count(changed, numbers.astype(np.int64), self._aged(weights, born))
+    def add(self, tokens: Tokens, class_ids: Integers, weights: Floats) -> Flags:
+        """As `CountTable.add`."""
+        return self.table.add(tokens, class_ids, weights, self.damped)
 
-    def unlearn(self, batch: Batch, labels: list[Any], weights: Floats, times: Floats) -> None:
-        self.check_form(batch.columns)
-        numbers, new = self.classes.number(labels, len(labels) + len(self.classes.labels))
-        if new:
-            raise InputError(f"cannot unlearn: nothing was learned as {new[0]!r}")
-        rows = self.ledger.rows_of(batch.contents(), numbers)
-        born = self.clock.peek(filled(times))[0] if self.clock else times
-        weights[rows >= 0], born[rows >= 0] = self.ledger.learned_as(rows[rows >= 0])
-        kept = np.flatnonzero(weights)
-        batch, numbers, weights = batch.take(kept), numbers[kept], self._aged(weights, born)[kept]
-        check_learned(self, batch, numbers, weights)
-        self.ledger.release(rows[rows >= 0])
-        self._count(batch, numbers, -weights)
+    def note_class_change(self) -> None:
+        self.class_changes += 1
 
-    def weigh(
-        self, keys: Integers, bounds: Integers, left_out: Integers, fitted: Floats
-    ) -> tuple[Floats, Flags]:
-        table, smoothing = self.table, self.alpha * self.growth()
-        slots, pool, least = table.slots, table.pool, self.settings.min_examples
-        return scoring.weigh(
-            slots, pool, table.tally, table.classes, keys, bounds, left_out, least, smoothing, fitted
-        )
-
-    def number(self, labels: list[Any], columns: int, may_retract: Flags | None = None) -> Integers:
-        """The last step that can refuse a batch."""
-        self.check_form(columns)
-        numbers, new = self.classes.number(labels, self.settings.max_classes, may_retract)
-        if new:
-            self.classes.add(new)
-            self.table.add_classes(len(new))
-            self.calibration.add_classes(len(new))
-            self.columns = columns
-            if not self.gaussians and (fields := len(self.settings.numeric) or max(-columns, 0)):
-                budget = self._sample_budget
-                self.gaussians = CalibratedGaussians(fields, budget) if self.calibrated else Gaussians(fields)
-            if self.gaussians:
-                self.gaussians.add_classes(len(new))
-        return numbers
-
-    def _aged(self, weights: Floats, born: Floats) -> Floats:
-        return weights * self.clock.weights(born) if self.clock else weights.copy()
-
-    def set_clock(self, later: Clock) -> None:
-        if self.clock and (halvings := self.clock.halvings_to(later)):
+    def set_clock(self, later: Clock) -> int:
+        """Return how many times the counts were halved to suit the new time."""
+        if halvings := self.clock.halvings_to(later) if self.clock else 0:
             self.table.halve(halvings)
-            self.calibration.halve(halvings)
-            self.absences = None
-            if self.gaussians:
-                self.gaussians.halve(halvings)
         self.clock = later
+        return halvings
 
-    def _count(self, batch: Batch, numbers: Integers, weights: Floats) -> None:
-        """Add the messages, refitting where the last refit falls due: nobody could see the earlier ones."""
-        table, calibration, done = self.table, self.calibration, 0
-        due, shares, serials, turnover = sampling.advance(
-            calibration.pace, table.classes, numbers, weights, self.settings.min_examples
-        )
-        parts = [batch]
-        if self.calibrated and 0 < due < len(batch):
-            parts = [batch.take(rows) for rows in np.split(np.arange(len(batch)), [due])]
-        for part in parts:
-            for tokens in part.tokens():
-                span = slice(done, done := done + len(tokens))
-                if self.absences:
-                    self._add_with_absences(self.absences, tokens, numbers[span], weights[span])
-                else:
-                    familiar = table.add(tokens, numbers[span], weights[span], self.calibrated)
-                if self.gaussians:
-                    serial = self.changes - len(batch) + span.start
-                    self.gaussians.add(tokens, numbers[span], weights[span], shares[span], serial)
-                if self.calibrated:
-                    # A message of all new tokens has no score, and a flood of them would fill the sample.
-                    calibration.offer(tokens, numbers[span], weights[span], serials[span] * familiar)
-                # Freed before the next piece is made, its memory is used again and costs no page faults.
-                del tokens
-            if due and done == due:
-                self.refit()
-        self.class_changes += turnover
+    def arrays(self) -> NamedArrays:
+        totals = np.array([self.columns, *self.table.history()], np.int64)
+        clock = {"clock": self.clock.state.copy()} if self.clock else {}
+        return {**self.table.arrays(), "totals": totals, **clock}
 
-    def _add_with_absences(
-        self, absences: Absences, tokens: Tokens, numbers: Integers, weights: Floats
-    ) -> None:
-        table, keys = self.table, np.unique(tokens.keys)
-        before, evicted = table.read(keys).cells, table.evicted
-        table.add(tokens, numbers, weights, False)
-        if table.evicted != evicted or not absences.update(
-            before, table.read(keys).cells, table.classes[:, MASS]
-        ):
-            self.absences = None
+    @staticmethod
+    def columns_in(arrays: NamedArrays) -> int:
+        return int(arrays["totals"][0])
 
-    def refit(self) -> None:
-        if self.calibrated:
-            self.calibration.refit(self.weigh, self.table.classes, self.settings.min_examples)
+    def clock_in(self, arrays: NamedArrays) -> Clock | None:
+        return self.clock and Clock(self.clock.half_life, arrays["clock"])
 
-        if isinstance(self.gaussians, CalibratedGaussians):
-            classes, fitted = self.table.classes, self.calibration.fitted
-            mass = np.maximum(classes[:, MASS], 0.5) * (classes[:, EXAMPLES] >= self.settings.min_examples)
-            self.gaussians.refit(partial(self.weigh, fitted=fitted), mass, self.growth())
+    def absorb(self, arrays: NamedArrays, class_ids: Integers, halvings: int) -> None:
+        """Add another model's `arrays`, halved so many times. Its class `i` is our `class_ids[i]`."""
+        self.table.absorb(arrays, History(*arrays["totals"][1:].tolist()), class_ids, halvings)
+        self.note_class_change()
+
+    def examples(self) -> list[int]:
+        """How many messages each class has learned, whatever their weight and age."""
+        return list(self.table.class_totals[:, EXAMPLES].tolist())
+
+    def messages(self, class_ids: Integers) -> Floats:
+        """How many each of these classes has learned, by weight and after ageing."""
+        mass: Integers = self.table.class_totals[class_ids, MASS]
+        return mass / (ONE * self.current_weight())
+
+    def token_counts(self, class_ids: Integers, rare: bool) -> TokenCounts:
+        """The frequent tokens, or with `rare` all, in a column for each of these classes."""
+        table, labels = self.table, [self.classes.labels[class_id] for class_id in class_ids]
+        frequent, text = table.frequent_text()
+        keys = np.sort(table.read_all()[0] if rare else frequent)
+        names: Any = np.full(len(keys), None, object)
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+        rows = np.searchsorted(keys, frequent)
+        for first in range(0, len(frequent), _TEXTS_AT_ONCE):
+            part = slice(first, first + _TEXTS_AT_ONCE)
+            names[rows[part]] = readable(text[ends[first - 1] if first else 0 : ends[part][-1]])
+        unit = (DAMPED_ONE if self.damped else ONE) * self.current_weight()
+        matrix = table.read(keys).matrix(len(table.class_totals))[:, class_ids] / unit
+        return TokenCounts(keys, names.tolist(), labels, matrix.sorted_indices())
 
 
 def _form(columns: int) -> str:

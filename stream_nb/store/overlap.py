@@ -1,18 +1,15 @@
 """Tell from their ledgers whether two models have learned the same messages."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from stream_nb.arrays import NamedArrays
 from stream_nb.errors import InputError
-from stream_nb.inputs.batches import hashes
+from stream_nb.inputs.forms import hashes
 from stream_nb.inputs.messages import made_up_id
 from stream_nb.kernels.ledger import CLASS, CONTENT, ID, RETRACTED
 
 
-def refuse_shared_messages(ours: Mapping[str, NDArray[Any]], theirs: Mapping[str, NDArray[Any]]) -> None:
+def refuse_shared_messages(ours: NamedArrays, theirs: NamedArrays) -> None:
     """Raise `InputError` if a merge would count messages twice. Models from `train` have no label offsets.
 
     Separate files may well hold the same short text. So messages that came with no id of their own count

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.arrays import Bytes, Flags, Floats, Integers
+from stream_nb.arrays import Bytes, Flags, Floats, Integers, NamedArrays
 from stream_nb.kernels import cells, copying, counting, sweeping
 from stream_nb.kernels.cells import BUCKET, EVICTED, LARGEST, LIMIT, OCCUPIED, POOL_USED, SEED, TOKENS
-from stream_nb.store.token_text import Names
+from stream_nb.store.token_text import TokenText
 from stream_nb.tokenisers.tokens import Tokens
 
 # Shares of the slots in use. After growth a token costs 16 / 0.38 = 42 bytes. Past the fullest, probes get
 # long. At the budget, tokens are evicted until the tight share is reached.
 _ROOMY, _FULLEST, _TIGHT = 0.38, 0.72, 0.6
 _SLOT_BYTES, _FEWEST_BUCKETS = 16, 64
-# Pruning costs for each name what learning some dozens of tokens does, so this many are learned between two.
+# Pruning costs for each text what learning some dozens of tokens does, so this many are learned between two.
 _PRUNING_COST = 50
 
 
@@ -36,68 +36,89 @@ class Cells(NamedTuple):
         return csr_array(parts, shape=(len(self.widths), class_count))
 
 
-class CountTable:
-    """Not safe for threads by itself. `classes` has a row for each class, as `kernels.cells` says."""
+class History(NamedTuple):
+    """What a table knows that its counts do not show."""
 
-    def __init__(self, budget: int, names_budget: int) -> None:
+    evicted: int
+    # The most that one message has added to one count.
+    largest: int
+
+
+class CountTable:
+    """`kernels.cells` describes `slots`, `pool`, `stats` and `class_totals`. Others may only read them."""
+
+    def __init__(self, budget: int, text_budget: int) -> None:
         self.budget = budget
         self.slots = _new_slots(_FEWEST_BUCKETS)
         self.pool: Integers = np.empty(0, np.int64)
-        self.tally: Integers = np.zeros(LARGEST + 1, np.int64)
-        self.tally[SEED] = secrets.randbits(63)
-        self.classes: Integers = np.zeros((0, 3), np.int64)
-        self.names, self._until_pruning = Names(names_budget), 0
+        self.stats: Integers = np.zeros(LARGEST + 1, np.int64)
+        self.stats[SEED] = secrets.randbits(63)
+        self.class_totals: Integers = np.zeros((0, 3), np.int64)
+        self._text, self._until_pruning = TokenText(text_budget), 0
         self._set_limit()
 
     @property
     def tokens(self) -> int:
-        return int(self.tally[TOKENS])
+        return int(self.stats[TOKENS])
 
     @property
     def evicted(self) -> int:
-        return int(self.tally[EVICTED])
+        return int(self.stats[EVICTED])
 
     @property
     def nbytes(self) -> int:
+        """Of the counts alone."""
         return self.slots.nbytes + self.pool.nbytes
 
-    def pairs(self) -> int:
-        """Count the non-zero (token, class) pairs, in one pass over the table."""
-        return sweeping.survey(self.slots, self.pool, self.tally, len(self.classes))[1]
+    @property
+    def text_nbytes(self) -> int:
+        return self._text.nbytes
 
     def add_classes(self, count: int) -> None:
-        self.classes = np.pad(self.classes, ((0, count), (0, 0)))
+        self.class_totals = np.pad(self.class_totals, ((0, count), (0, 0)))
 
-    def add(self, tokens: Tokens, numbers: Integers, weights: Floats, damped: bool) -> Flags:
-        """Add message `i` to the class `numbers[i]`, or with a negative weight take it away.
+    def add(self, tokens: Tokens, class_ids: Integers, weights: Floats, damped: bool) -> Flags:
+        """Add message `i` to the class `class_ids[i]`, or with a negative weight take it away.
 
         Return whether each had any token that was known before.
         """
         keys, done = tokens.keys, 0
         self._until_pruning -= len(keys)
-        frequent, familiar = np.empty(len(keys) + 1, np.int64), np.zeros(len(numbers), np.bool_)
+        frequent, familiar = np.empty(len(keys) + 1, np.int64), np.zeros(len(class_ids), np.bool_)
         while True:
             done, found = counting.count(
-                *(self.slots, self.pool, self.tally, self.classes, keys, tokens.bounds, tokens.repeats),
-                *(numbers, weights, damped, done, frequent, familiar),
+                *(self.slots, self.pool, self.stats, self.class_totals, keys, tokens.bounds, tokens.repeats),
+                *(class_ids, weights, damped, done, frequent, familiar),
             )
             if found:
-                self.add_names(keys[frequent[:found]], tokens.spell(frequent[:found]))
+                self._add_text(keys[frequent[:found]], tokens.spell(frequent[:found]))
             if done == len(keys):
                 return familiar
             self._make_room()
 
-    def absorb(self, keys: Integers, theirs: Cells, numbers: Integers, halvings: int) -> None:
-        """Add another table's tokens, halved so many times. Its class `i` is our `numbers[i]`."""
-        wide = theirs.widths[theirs.widths > 1] if len(self.classes) > 2 else theirs.widths[:0]
-        self._make_room(len(keys), 2 * int(wide.sum()), evict=False)
-        done = cell = 0
-        while True:
-            table = (self.slots, self.pool, self.tally, len(self.classes))
-            done, cell = copying.absorb(*table, keys, *theirs, numbers, halvings, done, cell)
-            if done == len(keys):
-                return
-            self._make_room()
+    def arrays(self) -> NamedArrays:
+        """Return a copy that does not depend on how the table lies in memory."""
+        (keys, counts), (text_keys, text) = self.read_all(), self.frequent_text()
+        return {
+            "keys": keys,
+            **counts._asdict(),
+            "classes": self.class_totals.copy(),
+            "names.keys": text_keys,
+            "names.text": np.frombuffer(text, np.uint8),
+        }
+
+    def absorb(self, arrays: NamedArrays, history: History, class_ids: Integers, halvings: int) -> None:
+        """Add another table's `arrays`, halved so many times. Its class `i` is our `class_ids[i]`."""
+        self.class_totals[class_ids] += arrays["classes"] >> np.array([0, halvings, halvings])
+        self._absorb_cells(
+            arrays["keys"], Cells(*(arrays[name] for name in Cells._fields)), class_ids, halvings
+        )
+        self._add_text(arrays["names.keys"], arrays["names.text"].tobytes())
+        self.stats[EVICTED] += history.evicted
+        self.stats[LARGEST] = max(self.stats[LARGEST], -(-history.largest >> halvings))
+
+    def history(self) -> History:
+        return History(self.evicted, int(self.stats[LARGEST]))
 
     def read(self, keys: Integers) -> Cells:
         """Return the counts of these tokens. An unknown one has no cells."""
@@ -108,51 +129,64 @@ class CountTable:
         keys, values = sweeping.entries(self.slots, self.tokens)
         return keys, Cells(*copying.unpack(values, self.pool))
 
-    def current_names(self) -> tuple[Integers, bytes]:
+    def frequent_text(self) -> tuple[Integers, bytes]:
         """Return the keys and text of the frequent tokens. The text of one that has gone is left out."""
-        return self.names.select(self._is_frequent(self.names.keys()))
-
-    def add_names(self, keys: Integers, spelling: bytes) -> None:
-        if self.names.nbytes + keys.nbytes + len(spelling) <= self.names.budget:
-            self.names.add(keys, spelling)
-        elif self._until_pruning > 0:
-            self._leave_unnamed(keys[self._is_frequent(keys)])
-        else:
-            self.names.add(keys, spelling)
-            self._prune_names()
+        return self._text.select(self._is_frequent(self._text.keys()))
 
     def halve(self, times: int) -> None:
         """Halve every count so many times. A token whose counts reach zero goes."""
-        sweeping.thin(self.slots, self.pool, self.tally, len(self.classes), 0, times)
-        self.classes[:, [cells.MASS, cells.TOTAL]] >>= times
-        self.tally[LARGEST] = -(-self.tally[LARGEST] >> times)
+        sweeping.thin(self.slots, self.pool, self.stats, len(self.class_totals), 0, times)
+        self.class_totals[:, [cells.MASS, cells.TOTAL]] >>= times
+        self.stats[LARGEST] = -(-self.stats[LARGEST] >> times)
+
+    def _absorb_cells(self, keys: Integers, theirs: Cells, class_ids: Integers, halvings: int) -> None:
+        wide = theirs.widths[theirs.widths > 1] if len(self.class_totals) > 2 else theirs.widths[:0]
+        self._make_room(len(keys), 2 * int(wide.sum()), evict=False)
+        done = cell = 0
+        while True:
+            table = (self.slots, self.pool, self.stats, len(self.class_totals))
+            done, cell = copying.absorb(*table, keys, *theirs, class_ids, halvings, done, cell)
+            if done == len(keys):
+                return
+            self._make_room()
+
+    def _add_text(self, keys: Integers, spelling: bytes) -> None:
+        if self._text.nbytes + keys.nbytes + len(spelling) <= self._text.budget:
+            self._text.add(keys, spelling)
+        elif self._until_pruning > 0:
+            self._leave_without_text(keys[self._is_frequent(keys)])
+        else:
+            self._text.add(keys, spelling)
+            self._prune_text()
 
     def _locate(self, keys: Integers) -> Integers:
-        return copying.locate(self.slots, int(self.tally[SEED]), keys)
+        return copying.locate(self.slots, int(self.stats[SEED]), keys)
 
     def _is_frequent(self, keys: Integers) -> Flags:
         frequent: Flags = self.slots[self._locate(keys)] & cells.SEEN_MASK >= cells.FREQUENT
         return frequent
 
-    def _prune_names(self) -> None:
+    def _prune_text(self) -> None:
         """Keep the text of the commonest tokens, in half of the budget."""
-        self.names.replace(*self.current_names())
-        keys = self.names.keys()
-        kept = self.names.best(self.read(keys).matrix(len(self.classes)).sum(axis=1), self.names.budget // 2)
-        self._leave_unnamed(keys[~kept])
-        self.names.replace(*self.names.select(kept))
+        self._text.replace(*self.frequent_text())
+        keys = self._text.keys()
+        kept = self._text.best(
+            self.read(keys).matrix(len(self.class_totals)).sum(axis=1), self._text.budget // 2
+        )
+        self._leave_without_text(keys[~kept])
+        self._text.replace(*self._text.select(kept))
         self._until_pruning = _PRUNING_COST * len(keys)
 
-    def _leave_unnamed(self, frequent: Integers) -> None:
+    def _leave_without_text(self, frequent: Integers) -> None:
         """Each of these tokens offers its text again when it is next learned."""
         places = self._locate(frequent)
         self.slots[places] = self.slots[places] & ~cells.SEEN_MASK | cells.FREQUENT - 1
 
     def _make_room(self, more_tokens: int = 0, more_cells: int = 0, evict: bool = True) -> None:
         """Resize slots and pool to suit what they hold, first evicting if that cannot fit the budget."""
-        spare = 4 * len(self.classes) + 64
+        spare = 4 * len(self.class_totals) + 64
         while True:
-            live = sweeping.repack(self.slots, self.pool, self.pool[:0], self.tally)
+            live = sweeping.repack(self.slots, self.pool, self.pool[:0], self.stats)
             # Some of the pool is always free, so that these passes stay rare however small it is.
             free = (self.tokens + live) // 16 if live else 0
             tight = (self.tokens + 1) * _SLOT_BYTES / _TIGHT, 8 * (1.1 * live + free + spare)
@@ -160,7 +194,7 @@ class CountTable:
                 break
             self._evict()
         slot_bytes, pool_bytes = self.slots.nbytes, 8 * (1.4 * live + free + spare + more_cells)
-        if self.tally[OCCUPIED] + more_tokens >= self.tally[LIMIT]:
+        if self.stats[OCCUPIED] + more_tokens >= self.stats[LIMIT]:
             needed = self.tokens / _ROOMY if evict else (self.tokens + more_tokens) / _TIGHT
             slot_bytes = max(slot_bytes, int(needed * _SLOT_BYTES))
         if slot_bytes + pool_bytes > self.budget:
@@ -176,24 +210,24 @@ class CountTable:
     def _resize(self, buckets: int, pool_cells: int) -> None:
         if max(buckets, _FEWEST_BUCKETS) * BUCKET != len(self.slots):
             slots = _new_slots(max(buckets, _FEWEST_BUCKETS))
-            sweeping.rehash(self.slots, slots, self.tally)
+            sweeping.rehash(self.slots, slots, self.stats)
             self.slots = slots
             self._set_limit()
-        elif self.tally[OCCUPIED] > self.tally[TOKENS]:
+        elif self.stats[OCCUPIED] > self.stats[TOKENS]:
             self.halve(0)
         pool = np.empty(pool_cells, np.int64)
-        if self.tally[POOL_USED]:
-            sweeping.repack(self.slots, self.pool, pool, self.tally)
+        if self.stats[POOL_USED]:
+            sweeping.repack(self.slots, self.pool, pool, self.stats)
         self.pool = pool
 
     def _evict(self) -> None:
         """Drop the least useful quarter of the tokens."""
-        table = (self.slots, self.pool, self.tally, len(self.classes))
-        ranks = sweeping.survey(*table)[0]
+        table = (self.slots, self.pool, self.stats, len(self.class_totals))
+        ranks = sweeping.count_ranks(*table)
         sweeping.thin(*table, int(np.searchsorted(np.cumsum(ranks), max(self.tokens / 4, 1))) + 1, 0)
 
     def _set_limit(self) -> None:
-        self.tally[LIMIT] = int(self.slots.nbytes // _SLOT_BYTES * _FULLEST)
+        self.stats[LIMIT] = int(self.slots.nbytes // _SLOT_BYTES * _FULLEST)
 
 
 def _new_slots(buckets: int) -> Integers:

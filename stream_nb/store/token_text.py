@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from stream_nb.arrays import Flags, Integers
 
 
-class Names:
+class TokenText:
     """Keys, and for each a line of text. Lines are only appended, so some may be stale or repeated."""
 
     def __init__(self, budget: int) -> None:
@@ -40,9 +40,9 @@ class Names:
         spelling = np.frombuffer(self._spelling, np.uint8)
         return keys[wanted], spelling[np.repeat(wanted, self._line_sizes())].tobytes()
 
-    def best(self, merits: Integers, room: int) -> Flags:
-        """Mark the names of highest merit that fit in `room` bytes."""
-        order = np.argsort(-merits)
+    def best(self, priorities: Integers, room: int) -> Flags:
+        """Mark the texts of highest priority that fit in `room` bytes."""
+        order = np.argsort(-priorities)
         kept = np.zeros(len(order), np.bool_)
         kept[order] = np.cumsum(self._line_sizes()[order] + 8) <= room
         return kept

@@ -1,21 +1,49 @@
-"""Which tokeniser a model's settings call for."""
+"""Which tokens a model reads, and the tokeniser that gives them."""
 
-from stream_nb.kernels.words import ALL_WORDS, DISTINCT_WORDS, RICH
-from stream_nb.settings import Settings
+import msgspec
+
+from stream_nb.errors import SnapshotError
+from stream_nb.kernels.words import ALL_WORDS, DISTINCT_WORDS, WORDS_SHAPES_PAIRS
+from stream_nb.settings import Kind
 from stream_nb.tokenisers.text import TextTokeniser
 
-_RULES = {"calibrated": RICH, "bernoulli": DISTINCT_WORDS, "multinomial": ALL_WORDS, "complement": ALL_WORDS}
+# The kernel's mode for each set of channels, without and with repeats. Snapshots record a model's channels,
+# so a new channel is a new row here, and no row may change or go.
+_MODES = {
+    (("words", "shapes", "pairs"), False): WORDS_SHAPES_PAIRS,
+    (("words",), False): DISTINCT_WORDS,
+    (("words",), True): ALL_WORDS,
+}
 
 
-def tokeniser_for(settings: Settings) -> TextTokeniser:
+class TokenScheme(msgspec.Struct, frozen=True):
+    """All that decides which tokens a message gives. A model keeps it for life."""
+
+    kind: Kind = "text"
+    channels: tuple[str, ...] = ("words", "shapes", "pairs")
+    # Whether a token counts each time that it occurs in a message, or once.
+    repeats: bool = False
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return self.categorical + self.numeric
+
+
+def tokeniser_for(scheme: TokenScheme) -> TextTokeniser:
     """Only the kind in use is imported, to start sooner."""
-    rule = _RULES[settings.scoring]
-    if settings.kind == "mail":
+    if (mode := _MODES.get((scheme.channels, scheme.repeats))) is None:
+        raise SnapshotError(
+            f"the model reads the token channels {list(scheme.channels)}, which this release cannot give it: "
+            "upgrade stream-nb"
+        )
+    if scheme.kind == "mail":
         from stream_nb.tokenisers.mail.tokeniser import MailTokeniser
 
-        return MailTokeniser(rule)
-    if settings.kind == "log":
+        return MailTokeniser(mode)
+    if scheme.kind == "log":
         from stream_nb.tokenisers.log import LogTokeniser
 
-        return LogTokeniser(rule)
-    return TextTokeniser(rule)
+        return LogTokeniser(mode)
+    return TextTokeniser(mode)

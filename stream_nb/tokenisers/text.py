@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from stream_nb.arrays import Bytes
 from stream_nb.errors import InputError
 from stream_nb.kernels.folding import fold
-from stream_nb.kernels.words import ALL_WORDS, END_MARK, FIELD_MARK, PADDING, tokenise
-from stream_nb.tokenisers.tokens import Tokens
+from stream_nb.kernels.words import END_MARK, FIELD_MARK, PADDING, tokenise
+from stream_nb.tokenisers.tokens import FoldedText, Tokens
 
 # Only this much of a message's text is read. It is also about the size of the pieces that a batch is cut
 # into, which keeps the kernels' arrays in the processor's cache.
@@ -58,9 +58,9 @@ class TextTokeniser:
     # Whether `FIELD` marks are obeyed. If so, `rewrite` must let none through from the message itself.
     marks_fields = False
 
-    def __init__(self, rule: int) -> None:
-        self.rule = rule
-        self.repeats = rule == ALL_WORDS
+    def __init__(self, mode: int) -> None:
+        """`mode` says which tokens a message gives, as `kernels.words` lists them."""
+        self._mode = mode
         self._latest: tuple[list[bytes], list[Tokens]] = ([], [])
 
     def rewrite(self, messages: list[bytes]) -> list[bytes]:
@@ -71,32 +71,34 @@ class TextTokeniser:
         """Change messages in bulk. Each ends with `END_MARK`, and spaces pad the whole: both must stay."""
         return packed
 
-    def tokenise(self, messages: list[bytes]) -> Iterator[Tokens]:
-        """Yield the tokens of messages, in pieces of bounded size."""
+    def tokenise(self, messages: list[bytes], spellable: bool = True) -> list[Tokens]:
+        """Return the tokens in pieces of bounded size. Unless `spellable`, they may only be scored."""
+        if len(messages) != 1:
+            return list(self._pieces(messages, spellable))
+        # The latest single message is remembered, because a stream scores each one and then learns it.
+        latest = self._latest
+        if latest[0] != messages:
+            self._latest = latest = (messages, list(self._pieces(messages, True)))
+        return latest[1]
+
+    def _pieces(self, messages: list[bytes], spellable: bool) -> Iterator[Tokens]:
         messages = self.rewrite(messages)
         if sum(map(len, messages)) + len(messages) <= MAX_TEXT_BYTES:
-            yield self._tokenise_piece(messages)
+            yield self._tokenise_piece(messages, spellable)
             return
         sizes = np.fromiter(map(len, messages), np.int64, len(messages))
         if sizes.max() > MAX_TEXT_BYTES:
             messages = [message[:MAX_TEXT_BYTES] for message in messages]
         pieces = np.cumsum(sizes + 1) // MAX_TEXT_BYTES
         for first, end in pairwise([0, *(np.flatnonzero(np.diff(pieces)) + 1).tolist(), len(messages)]):
-            yield self._tokenise_piece(messages[first:end])
+            yield self._tokenise_piece(messages[first:end], spellable)
 
-    def tokenise_one(self, messages: list[bytes]) -> list[Tokens]:
-        """Remembers the latest message, because a stream scores each one and then learns it."""
-        latest = self._latest
-        if latest[0] != messages:
-            self._latest = latest = (messages, list(self.tokenise(messages)))
-        return latest[1]
-
-    def _tokenise_piece(self, messages: list[bytes]) -> Tokens:
+    def _tokenise_piece(self, messages: list[bytes], spellable: bool) -> Tokens:
         packed = self.mask(_END.join([*messages, _PADDING]))
         text = np.frombuffer(packed, np.uint8)
         if not packed.isascii():
             text = fold(text, PADDING, *_fold_table(), FIELD_MARK if self.marks_fields else -1)
-        keys, bounds, repeats, trace = tokenise(text, self.rule, _SEED)
+        keys, bounds, repeats, trace = tokenise(text, self._mode, _SEED, spellable)
         if len(bounds) > len(messages) + 1:
-            return self._tokenise_piece([message.replace(_END, b" ") for message in messages])
-        return Tokens(keys, bounds, repeats, (text, trace))
+            return self._tokenise_piece([message.replace(_END, b" ") for message in messages], spellable)
+        return Tokens(keys, bounds, repeats, FoldedText(text, trace, len(keys)) if spellable else None)

@@ -6,17 +6,15 @@ message left out of its own class, gives a slope to every view and to the tokens
 that repeats the text, adds little confidence, and an outlier moves no curve before the slopes have seen it.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_nb.arrays import Flags, Floats, Integers
-from stream_nb.inputs.attributes import AttributeTokens
-from stream_nb.kernels import sampling
-from stream_nb.scoring.numeric.gaussians import Gaussians, log_density
-from stream_nb.scoring.numeric.sample import NumberSample
+from stream_nb.arrays import Floats, Integers, NamedArrays
+from stream_nb.kernels.cells import EXAMPLES
+from stream_nb.kernels.sampling import CLASS, NUMBERS, WEIGHT
+from stream_nb.scoring.numeric.gaussians import Gaussians, log_density, numbers_of
+from stream_nb.scoring.sample import Sample, with_priorities
 from stream_nb.tokenisers.tokens import Tokens
 
 # Below a thousandth the logarithm gives way to a straight line through zero.
@@ -29,14 +27,25 @@ _RIDGE = 2.0
 _WORDLESS = 0.03
 # Rows times classes times views that one fit may take.
 _MOST_TERMS = 1 << 21
+_SAMPLED_KEYS = 128
+
+
+class FittedRule(Protocol):
+    """The rule for the tokens, beside which the numbers are weighed."""
+
+    def class_mass(self) -> Floats:
+        """Each class's messages by weight, in fixed point. Zero for a class that takes no part."""
+
+    def score_left_out(self, sample: Sample) -> Floats:
+        """Score each message of the sample as if it had not been learned."""
 
 
 class CalibratedGaussians(Gaussians):
-    def __init__(self, fields: int, budget: int) -> None:
+    def __init__(self, fields: int, budget: int, rule: FittedRule) -> None:
         super().__init__(fields)
-        self._sample = NumberSample(fields, budget)
+        self._sample, self._rule = Sample(budget, _SAMPLED_KEYS, fields), rule
         # As of the last refit, with a last class that stands for any since: curves, then the fit.
-        self._read: Floats = np.zeros((2, 1, 2 * fields))
+        self._fitted_curves: Floats = np.zeros((2, 1, 2 * fields))
         self._slopes: Floats = np.eye(1 + 2 * fields)[0]
         self._shifts: Floats = np.zeros(1)
 
@@ -48,35 +57,48 @@ class CalibratedGaussians(Gaussians):
     def token_slope(self) -> float:
         return float(self._slopes[0])
 
-    def add(self, tokens: Tokens, classes: Integers, weights: Floats, shares: Floats, serial: int) -> None:
-        assert isinstance(tokens, AttributeTokens)
-        super().add(tokens, classes, weights, shares, serial)
-        self._sample.offer(tokens, classes, weights, shares, serial)
+    def add_classes(self, count: int) -> None:
+        super().add_classes(count)
+        self._sample.add_classes(count)
+
+    def add(self, tokens: Tokens, class_ids: Integers, weights: Floats, serials: Integers) -> None:
+        super().add(tokens, class_ids, weights, serials)
+        numbers = numbers_of(tokens)
+        self._sample.offer(tokens, class_ids, weights, serials * ~np.isnan(numbers).all(axis=1), numbers)
 
     def halve(self, times: int) -> None:
         super().halve(times)
         self._sample.halve(times)
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        fit = {"numbers.curves": self._read, "numbers.slopes": self._slopes, "numbers.shifts": self._shifts}
-        return super().arrays() | self._sample.arrays() | {name: each.copy() for name, each in fit.items()}
+    def arrays(self) -> NamedArrays:
+        rows, keys = self._sample.packed()
+        own: dict[str, Floats | Integers] = {
+            "rows": rows[:, :NUMBERS],
+            "values": rows[:, NUMBERS:],
+            "keys": keys,
+        }
+        own |= {"curves": self._fitted_curves, "slopes": self._slopes, "shifts": self._shifts}
+        return {**super().arrays(), **{f"numbers.{name}": array.copy() for name, array in own.items()}}
 
-    def absorb(self, arrays: Mapping[str, NDArray[Any]], classes: Integers, halvings: int) -> None:
+    def absorb(self, arrays: NamedArrays, class_ids: Integers, halvings: int) -> None:
         """Their fit replaces ours: refit unless this model was empty."""
-        super().absorb(arrays, classes, halvings)
-        self._sample.absorb(arrays, classes, halvings)
-        self._read, self._slopes, self._shifts = (
+        super().absorb(arrays, class_ids, halvings)
+        rows = with_priorities(arrays["numbers.rows"], arrays["classes"][:, EXAMPLES])
+        self._sample.absorb(
+            np.hstack([rows, arrays["numbers.values"]]), arrays["numbers.keys"], class_ids, halvings
+        )
+        self._fitted_curves, self._slopes, self._shifts = (
             arrays[f"numbers.{name}"].copy() for name in ("curves", "slopes", "shifts")
         )
 
     def evidence(self, numbers: Floats, field: int) -> Floats:
         views = [field, self.fields + field]
-        logs = log_density(self._views(numbers[:, [field]])[:, None], *self._read[:, :, views])
+        logs = log_density(self._views(numbers[:, [field]])[:, None], *self._fitted_curves[:, :, views])
         weighed: Floats = (_bounded(logs) * self._slopes[1:][views]).sum(axis=2)
         return weighed[:, self._as_fitted()]
 
-    def refit(self, weigh: Callable[..., tuple[Floats, Flags]], mass: Floats, unit: float) -> None:
-        """`mass` is zero for a class that takes no part. A message of today weighs `unit`."""
+    def refit(self, unit: float) -> None:
+        mass = self._rule.class_mass()
         (weight, mean, variance), overall = self._moments.spreads()
         weight, taking = weight * (mass > 0)[:, None] / unit, np.flatnonzero(mass)
 
@@ -85,24 +107,24 @@ class CalibratedGaussians(Gaussians):
             spread = (np.maximum(squares, 0) + overall.variance) / (weight + 1)
             return np.stack([np.where(weight > 1e-9, mean, overall.mean), spread])
 
-        self._read = curves(*(np.pad(part, ((0, 1), (0, 0))) for part in (weight, mean, weight * variance)))
+        self._fitted_curves = curves(
+            *(np.pad(part, ((0, 1), (0, 0))) for part in (weight, mean, weight * variance))
+        )
         self._slopes, self._shifts = np.eye(1, len(self._slopes))[0], np.zeros(len(mass) + 1)
-        sample = self._sample.arrays()
-        rows = sample["numbers.rows"]
-        own = sampling.own_counts(rows)
-        chosen = np.flatnonzero(mass[own[:, 1]])
+        rows = self._sample.rows
+        class_ids = rows[:, CLASS].astype(np.int64)
+        chosen = np.flatnonzero(mass[class_ids])
         if len(taking) < 2 or not len(chosen):
             return
-        chosen = chosen[:: 2 * len(chosen) * self._read[0].size // _MOST_TERMS + 1]
-        bounds = np.concatenate([[0], np.cumsum(own[:, 0])])
-        scores = weigh(sample["numbers.keys"], bounds, own)[0][chosen]
+        chosen = chosen[:: 2 * len(chosen) * self._fitted_curves[0].size // _MOST_TERMS + 1]
+        scores = self._rule.score_left_out(self._sample)[chosen]
 
-        truth, values = own[chosen, 1], self._views(sample["numbers.values"][chosen])
-        weights = np.maximum(rows[chosen, sampling.WEIGHT] / unit, 1e-30)
+        truth, values = class_ids[chosen], self._views(rows[chosen, NUMBERS:])
+        weights = np.maximum(rows[chosen, WEIGHT] / unit, 1e-30)
         rest, gap = np.maximum(weight[truth] - weights[:, None], 0), np.nan_to_num(values - mean[truth])
         shift = weights[:, None] * gap / np.maximum(rest, 1e-9)
         squares = (weight * variance)[truth] - weights[:, None] * gap * (gap + shift)
-        logs = log_density(values[:, None], *self._read)
+        logs = log_density(values[:, None], *self._fitted_curves)
         logs[np.arange(len(truth)), truth] = log_density(values, *curves(rest, mean[truth] - shift, squares))
 
         # Weighted back to the classes' sizes, counting the messages that have a number.
@@ -132,7 +154,7 @@ def _bounded(logs: Floats) -> Floats:
 
 
 def _fit(evidence: Floats, truth: Integers, weights: Floats, log_priors: Floats) -> Floats:
-    """Return slopes, none negative, then class offsets. Little data leaves the tokens' word standing."""
+    """Return slopes, none negative, then class offsets. With little data, the tokens alone decide."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 

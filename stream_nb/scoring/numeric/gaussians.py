@@ -1,13 +1,8 @@
 """What numeric fields say about the class: a Gaussian likelihood from each class's mean and variance."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_nb.arrays import Flags, Floats, Integers
-from stream_nb.inputs.attributes import AttributeTokens
+from stream_nb.arrays import Flags, Floats, Integers, NamedArrays
 from stream_nb.scoring.numeric.moments import Moments
 from stream_nb.tokenisers.tokens import Tokens
 
@@ -16,7 +11,7 @@ _SMOOTHING = 1e-9
 
 
 def numbers_of(tokens: Tokens) -> Floats:
-    assert isinstance(tokens, AttributeTokens)
+    assert tokens.numbers is not None
     return tokens.numbers
 
 
@@ -27,7 +22,7 @@ def log_density(values: Floats, mean: Floats, variance: Floats) -> Floats:
 
 
 class Gaussians:
-    """The textbook rule."""
+    """As in scikit-learn's GaussianNB. It is told of each change to the counts, as a `Rule` is."""
 
     def __init__(self, fields: int) -> None:
         self.fields = fields
@@ -48,23 +43,26 @@ class Gaussians:
         self._moments.add_classes(count)
         self._curves = None
 
-    def add(self, tokens: Tokens, classes: Integers, weights: Floats, shares: Floats, serial: int) -> None:
-        self._moments.add(self._views(numbers_of(tokens)), classes, weights)
+    def add(self, tokens: Tokens, class_ids: Integers, weights: Floats, serials: Integers) -> None:
+        self._moments.add(self._views(numbers_of(tokens)), class_ids, weights)
         self._curves = None
 
-    def lacks(self, numbers: Floats, classes: Integers, weights: Floats, exact: bool) -> Flags:
+    def lacks(self, numbers: Floats, class_ids: Integers, weights: Floats, exact: bool) -> Flags:
         """Mark the classes that cannot have learned these numbers."""
-        return self._moments.lacks(self._views(numbers), classes, weights, exact)
+        return self._moments.lacks(self._views(numbers), class_ids, weights, exact)
 
     def halve(self, times: int) -> None:
         self._moments.halve(times)
         self._curves = None
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
+    def refit(self, unit: float) -> None:
+        """A message from this moment weighs `unit`."""
+
+    def arrays(self) -> NamedArrays:
         return {"numbers.moments": self._moments.packed()}
 
-    def absorb(self, arrays: Mapping[str, NDArray[Any]], classes: Integers, halvings: int) -> None:
-        self._moments.absorb(arrays["numbers.moments"], classes, halvings)
+    def absorb(self, arrays: NamedArrays, class_ids: Integers, halvings: int) -> None:
+        self._moments.absorb(arrays["numbers.moments"], class_ids, halvings)
         self._curves = None
 
     def join(self, numbers: Floats, scores: Floats, known: Flags) -> None:

@@ -29,8 +29,8 @@ class Spread(NamedTuple):
 class Moments:
     """`sums[p, c, f]` is the weighted sum of field `f` to the power `p`, over the class `c`."""
 
-    def __init__(self, classes: int, fields: int) -> None:
-        self.sums: NDArray[Any] = np.zeros((3, classes, fields), object)
+    def __init__(self, class_count: int, fields: int) -> None:
+        self.sums: NDArray[Any] = np.zeros((3, class_count, fields), object)
 
     @property
     def nbytes(self) -> int:
@@ -39,25 +39,25 @@ class Moments:
     def add_classes(self, count: int) -> None:
         self.sums = np.concatenate([self.sums, Moments(count, self.sums.shape[2]).sums], axis=1)
 
-    def add(self, values: Floats, classes: Integers, weights: Floats) -> None:
-        """Add row `i` to the class `classes[i]`, or with a negative weight take it away. NaN is left out."""
+    def add(self, values: Floats, class_ids: Integers, weights: Floats) -> None:
+        """Add row `i` to the class `class_ids[i]`. A negative weight takes it away. NaN is left out."""
         rows, fields = np.nonzero(~np.isnan(values))
         terms = _exact(np.ldexp(weights, _WEIGHT_BITS))[rows]
         exact = _exact(np.ldexp(values[rows, fields], _VALUE_BITS))
         for sums, term in zip(self.sums, (terms, terms := terms * exact, terms * exact), strict=True):
-            np.add.at(sums, (classes[rows], fields), term)
+            np.add.at(sums, (class_ids[rows], fields), term)
 
-    def lacks(self, values: Floats, classes: Integers, weights: Floats, exact: bool) -> Flags:
+    def lacks(self, values: Floats, class_ids: Integers, weights: Floats, exact: bool) -> Flags:
         """Mark the classes that taking these rows away would leave with sums that no numbers have."""
         left = Moments(0, 0)
         left.sums = self.sums.copy()
-        left.add(values, classes, -weights)
+        left.add(values, class_ids, -weights)
         weight, total, squares = left.sums
         if not exact:
             weight, squares = weight + _LEAST_WEIGHT, squares + (np.abs(self.sums[2]) >> 30)
         impossible = (weight < 0) | (squares < 0) | (weight * squares < total * total)
         lacking: Flags = (impossible | (weight == 0) & (squares != 0)).any(axis=1)
-        return lacking & np.isin(np.arange(len(lacking)), classes)
+        return lacking & np.isin(np.arange(len(lacking)), class_ids)
 
     def halve(self, times: int) -> None:
         self.sums >>= times
@@ -70,12 +70,12 @@ class Moments:
         packed = b"".join(each.to_bytes(_SUM_BYTES, "little", signed=True) for each in self.sums.flat)
         return np.frombuffer(packed, np.uint8).reshape(*self.sums.shape, _SUM_BYTES).copy()
 
-    def absorb(self, packed: Bytes, classes: Integers, halvings: int) -> None:
-        """Add what `packed` gave in another model, whose class `i` is our `classes[i]`."""
+    def absorb(self, packed: Bytes, class_ids: Integers, halvings: int) -> None:
+        """Add what `packed` gave in another model, whose class `i` is our `class_ids[i]`."""
         sums = [
             int.from_bytes(row.tobytes(), "little", signed=True) for row in packed.reshape(-1, _SUM_BYTES)
         ]
-        self.sums[:, classes] += np.array(sums, object).reshape(packed.shape[:3]) >> halvings
+        self.sums[:, class_ids] += np.array(sums, object).reshape(packed.shape[:3]) >> halvings
 
 
 def _spread(sums: NDArray[Any]) -> Spread:

@@ -1,14 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
 
 from consumers.adaptive_cache import AdaptiveCache
 from consumers.events.decoding import InputEvent
 from consumers.review.queue import MAX_BYTES, MAX_MESSAGES, ReviewQueue
 from stream_nb import StreamNB
-from stream_nb.display.highlights import passages
-from stream_nb.results import Evidence, Verdicts
+from stream_nb.results import Verdicts
 
 
 def offer(queue, texts, leads):
@@ -59,14 +56,6 @@ def test_what_the_model_learns_reorders_the_queue():
     offer(queue, ["prize", "unheard"], [0, 1])
     queue.rescore(StreamNB().partial_fit(["prize", "lunch"] * 10, ["spam", "ham"] * 10))
     assert queue.first(1)[0][0].event.text == "unheard"
-
-
-@given(st.text(), st.sampled_from(["text", "log"]))
-@example("½ ﬁne é\u200b 👍🏽 免费领取 İstanbul ｆｒｅｅ pаypal e\u0301 \x00\x01", "text")  # noqa: RUF001
-def test_passages_join_to_the_message(text, kind):
-    model = StreamNB(kind=kind)
-    evidence = [Evidence(token, 1.0) for token in [*model.tokens(text), "other"]]
-    assert "".join(each.text for each in passages(text, model.settings, evidence)) == text
 
 
 def test_a_costly_answer_is_kept_for_longer_unless_it_was_slow_only_once():

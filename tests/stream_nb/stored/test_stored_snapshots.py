@@ -106,3 +106,11 @@ def test_a_pickled_model_opens(path):
     model, expected = pickle.loads(path.read_bytes()), expected_of(path)
     logs = model.predict_log_proba(expected["unseen"])
     assert logs == pytest.approx(np.array(expected["log_probabilities"]), abs=1e-3)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("format-1/*.safetensors")), ids=name_of)
+def test_a_snapshot_that_names_no_channels_has_those_of_format_1(path):
+    assert b"channels" not in path.read_bytes()
+    model = StreamNB.load(path)
+    expected = ("words", "shapes", "pairs") if model.settings.scoring == "calibrated" else ("words",)
+    assert model.state().header.channels == expected

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import StreamNB
-from stream_nb.kernels.words import RICH
+from stream_nb.kernels.words import WORDS_SHAPES_PAIRS
 from stream_nb.tokenisers.log import LogTokeniser
 
 model = StreamNB(kind="log")
@@ -23,7 +23,7 @@ def tokens(line):
 
 
 def keys(lines):
-    pieces = LogTokeniser(RICH).tokenise(lines)
+    pieces = LogTokeniser(WORDS_SHAPES_PAIRS).tokenise(lines)
     return [piece.keys[start:end].tolist() for piece in pieces for start, end in pairwise(piece.bounds)]
 
 

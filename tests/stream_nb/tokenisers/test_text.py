@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import StreamNB
-from stream_nb.kernels.words import RICH
+from stream_nb.kernels.words import WORDS_SHAPES_PAIRS
 from stream_nb.tokenisers.text import MAX_TEXT_BYTES, TextTokeniser
 
 tokens = StreamNB().tokens
@@ -16,7 +16,7 @@ tokens = StreamNB().tokens
 def keys(*messages):
     return [
         piece.keys[start:end].tolist()
-        for piece in TextTokeniser(RICH).tokenise(
+        for piece in TextTokeniser(WORDS_SHAPES_PAIRS).tokenise(
             [m if isinstance(m, bytes) else m.encode() for m in messages]
         )
         for start, end in pairwise(piece.bounds)

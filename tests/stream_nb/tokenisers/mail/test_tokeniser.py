@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import StreamNB
-from stream_nb.kernels.words import RICH
+from stream_nb.kernels.words import WORDS_SHAPES_PAIRS
 from stream_nb.tokenisers.mail.tokeniser import MailTokeniser
 from stream_nb.tokenisers.text import FIELD
 
@@ -316,11 +316,11 @@ PIECES = st.binary(max_size=8) | st.sampled_from(
 @given(st.lists(st.lists(PIECES, max_size=20).map(b"".join), max_size=4))
 def test_any_bytes_read_the_same_in_a_batch_as_alone_and_forge_no_field(mails):
     def keys(batch):
-        pieces = MailTokeniser(RICH).tokenise(batch)
+        pieces = MailTokeniser(WORDS_SHAPES_PAIRS).tokenise(batch)
         return [piece.keys[start:end].tolist() for piece in pieces for start, end in pairwise(piece.bounds)]
 
     assert keys(mails) == [keys([one])[0] for one in mails]
-    assert not any(FIELD + b"forged" in text for text in MailTokeniser(RICH).rewrite(mails))
+    assert not any(FIELD + b"forged" in text for text in MailTokeniser(WORDS_SHAPES_PAIRS).rewrite(mails))
 
 
 @pytest.mark.parametrize(

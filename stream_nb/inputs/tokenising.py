@@ -1,4 +1,4 @@
-"""Tell what form a caller's messages have: texts, a matrix of counts, mappings, a data frame or numbers."""
+"""Tokenise a caller's messages, whatever their form: texts, counts, mappings, a data frame or numbers."""
 
 import sys
 from collections.abc import Mapping
@@ -9,47 +9,67 @@ import numpy as np
 from stream_nb.errors import InputError
 from stream_nb.inputs.attribute_values import is_missing
 from stream_nb.inputs.attributes import from_frame, from_mappings, from_numbers
-from stream_nb.inputs.batches import Batch, MatrixBatch, TextBatch, as_list, checked_counts
+from stream_nb.inputs.batches import TokenisedBatch
+from stream_nb.inputs.columns import as_list
+from stream_nb.inputs.forms import CheckedMessages, CountMatrix, Texts
 from stream_nb.settings import MOST_NUMBERS
-from stream_nb.store.counts import Counts
-from stream_nb.tokenisers.kinds import tokeniser_for
+from stream_nb.tokenisers.kinds import TokenScheme, tokeniser_for
 from stream_nb.tokenisers.text import as_bytes
 
 _NAME_THEM = "to use attributes, name them in the settings `categorical` and `numeric`"
 
 
-class Intake:
-    def __init__(self, counts: Counts) -> None:
-        self._learned, settings = counts, counts.settings
-        self._settings, self._tokeniser = settings, tokeniser_for(settings)
-        self._plain = not settings.attributes
+class BatchTokeniser:
+    """Holds nothing that a model has learned. So it needs no lock, and can be sent to another process."""
 
-    def batch(self, messages: Any) -> Batch:
-        """Raise `InputError` for anything that could not be tokenised later."""
+    def __init__(self, scheme: TokenScheme) -> None:
+        self._scheme, self._tokeniser = scheme, tokeniser_for(scheme)
+        self._plain = not scheme.attributes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The tokeniser remembers the latest message, which must not travel along.
+        return BatchTokeniser, (self._scheme,)
+
+    def tokenise(
+        self, messages: Any, arrays_are_counts: bool, spellable: bool = True, hashed: bool = True
+    ) -> TokenisedBatch:
+        """Learning and explaining need `spellable` tokens, and the ledger needs `hashed` messages."""
+        if type(messages) is TokenisedBatch:
+            return messages
+        checked = self.check(messages, arrays_are_counts)
+        pieces, hashes = (
+            checked.tokens(self._tokeniser, spellable),
+            checked.content_hashes() if hashed else None,
+        )
+        return TokenisedBatch(self._scheme, len(checked), checked.columns, pieces, hashes)
+
+    def check(self, messages: Any, arrays_are_counts: bool) -> CheckedMessages:
+        """Raise `InputError` for anything that cannot be tokenised.
+
+        An array with unnamed columns holds counts of tokens if `arrays_are_counts`, and otherwise numbers.
+        """
         if type(messages) is list and self._plain:
             try:
-                return TextBatch(as_bytes(messages), self._tokeniser)
+                return Texts(as_bytes(messages))
             except InputError:
                 pass
         # Only a caller that has imported scipy can have a matrix, and the others need not wait for it.
         if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(messages):
             return self._counts(messages)
         if hasattr(messages, "columns") and not self._plain:
-            return from_frame(messages, self._settings, self._tokeniser)
+            return from_frame(messages, self._scheme)
         if hasattr(messages, "__array__") and not hasattr(messages, "shape"):
             messages = np.asarray(messages)
         if len(getattr(messages, "shape", ())) == 2:
-            return self._table(messages)
+            return self._array(messages, arrays_are_counts)
         messages = as_list(messages, "messages")
         if messages and isinstance(messages[0], list | tuple | np.ndarray):
-            return self._table(messages)
-        return (
-            self._texts(messages) if self._plain else from_mappings(messages, self._settings, self._tokeniser)
-        )
+            return self._array(messages, arrays_are_counts)
+        return self._texts(messages) if self._plain else from_mappings(messages, self._scheme)
 
-    def _texts(self, messages: list[Any]) -> Batch:
+    def _texts(self, messages: list[Any]) -> CheckedMessages:
         try:
-            return TextBatch(as_bytes(messages), self._tokeniser)
+            return Texts(as_bytes(messages))
         except InputError as error:
             bad = next(
                 each for each in messages if not isinstance(each, str | bytes | bytearray | memoryview)
@@ -60,17 +80,13 @@ class Intake:
                 raise InputError(f"{error}: {_NAME_THEM}") from None
             raise InputError(f"{error}. Reshape your data to two dimensions if it is numbers") from None
 
-    def _counts(self, matrix: Any) -> Batch:
-        from scipy.sparse import csr_array
-
+    def _counts(self, matrix: Any) -> CheckedMessages:
         if not self._plain:
             raise InputError("a model with attributes takes mappings or a data frame, not a sparse matrix")
-        counts = checked_counts(csr_array(matrix, dtype=np.float64, copy=True))
-        return MatrixBatch(counts, self._tokeniser.repeats)
+        return CountMatrix(matrix, self._scheme.repeats)
 
-    def _table(self, rows: Any) -> Batch:
-        """Unnamed columns are counts to the textbook rules, as in scikit-learn, and otherwise numbers."""
-        settings = self._settings
+    def _array(self, rows: Any, arrays_are_counts: bool) -> CheckedMessages:
+        scheme = self._scheme
         try:
             table = np.asarray(rows)
             if table.dtype.kind == "c":
@@ -88,17 +104,17 @@ class Intake:
                 f"there are 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
             )
         if not self._plain:
-            if settings.categorical or width != len(settings.numeric):
+            if scheme.categorical or width != len(scheme.numeric):
                 raise InputError(
-                    f"an array of {width} columns does not give the fields {list(settings.attributes)}: "
+                    f"an array of {width} columns does not give the fields {list(scheme.attributes)}: "
                     "pass mappings or a data frame"
                 )
-            return from_numbers(table, self._tokeniser)
-        if settings.scoring != "calibrated" or self._learned.columns > 0:
+            return from_numbers(table)
+        if arrays_are_counts:
             return self._counts(table)
         if width > MOST_NUMBERS:
             raise InputError(
                 f"an array takes up to {MOST_NUMBERS} columns of numbers, not {width}: "
                 "pass counts of tokens as a sparse matrix"
             )
-        return from_numbers(table, self._tokeniser, -width)
+        return from_numbers(table, -width)

@@ -1,0 +1,1 @@
+"""Every way in which a model changes: learning, unlearning, ageing and merging."""

@@ -1,0 +1,27 @@
+"""Count a model's changes, and say when its rule is due to be refitted."""
+
+import numpy as np
+
+from stream_nb.arrays import Floats, Integers, NamedArrays
+from stream_nb.kernels import sampling
+
+
+class RefitSchedule:
+    def __init__(self) -> None:
+        self._state: Floats = np.zeros(3)
+
+    @property
+    def changes(self) -> int:
+        return int(self._state[sampling.CHANGES])
+
+    def advance(
+        self, class_totals: Integers, class_ids: Integers, weights: Floats, min_examples: int
+    ) -> tuple[int, Integers, bool]:
+        """Call it before the messages are added. It returns what `kernels.sampling.advance` does."""
+        return sampling.advance(self._state, class_totals, class_ids, weights, min_examples)
+
+    def arrays(self) -> NamedArrays:
+        return {"pace": self._state.copy()}
+
+    def absorb(self, arrays: NamedArrays) -> None:
+        self._state += arrays["pace"]
