@@ -1,7 +1,10 @@
 """From log lines to their stable words. Every constant and rule here is part of the snapshot format.
 
-Punctuation goes, so JSON, key=value and columns read alike. A stretch of changing values becomes one `#`.
+Punctuation is dropped, so JSON, key=value and columns read alike. A run of changing values, such as times,
+addresses and ids, becomes one `#`. Codes, such as an exit code or an HTTP status, are kept.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +13,12 @@ from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import Pointer, load_eight, pointer, shift_right, store_eight
 from stream_nb.kernels.words import END_MARK, PADDING
 
-# What a word says about its neighbour. `stream_nb.tokenisers.log` lists the words of each role.
+# A word's roles say how to read it and its neighbours. `stream_nb.tokenisers.log` lists the words of each.
 CODE, ID, MAYBE_ID, QUANTITY, DATE, UNIT, ZONE, STATUS, FAILURE, COUNTED = (1 << bit for bit in range(10))
 # Roles are in a table with this many rows, and a word's row is its first eight bytes modulo this.
 ROWS = 4093
 
+# The kinds of byte, one bit each.
 _DIGIT, _HEX, _LOWER, _UPPER, _WIDE, _JOINS, _ASSIGNS, _LOOSE, _GLUE, _VOWEL = (1 << bit for bit in range(10))
 _WORD = _DIGIT | _LOWER | _UPPER | _WIDE
 _KINDS = np.zeros(256, np.int16)
@@ -23,16 +27,44 @@ for _kind, _members in {
     _HEX: b"0123456789abcdefABCDEF",
     _LOWER: range(97, 123),
     _UPPER: range(65, 91),
+    # Part of a character outside ASCII.
     _WIDE: range(128, 256),
+    # Between the groups of a time, an address or a UUID.
     _JOINS: b".:-",
     _ASSIGNS: b"=:",
+    # After one of these, a word is not the value of the word before.
     _LOOSE: set(range(128)) - set(b" =:\"'(-"),
+    # Allowed inside an id or a mail address.
     _GLUE: b"-_.+",
     _VOWEL: b"aeiouy",
 }.items():
     _KINDS[list(_members)] |= _kind
 _LONGEST_VALUE = 64
-_MASK, _SPACE = ord("#"), ord(" ")
+_MASK, _SPACE, _BACKSLASH = b"# \\"
+
+
+class _Word(NamedTuple):
+    """A run of letters and digits."""
+
+    start: int
+    end: int
+    role: int
+    digits: int
+    digit_runs: int
+    # Capitals that follow a small letter or a digit, as in camelCase.
+    humps: int
+
+
+class _Context(NamedTuple):
+    """What came before a word in its message."""
+
+    message_start: int
+    # The role of the word before, if this word may be its value, as in `status=404`.
+    key_role: int
+    # The kinds of byte between the two.
+    gap: int
+    after_mask: bool
+    has_status: bool
 
 
 @inlined
@@ -81,17 +113,19 @@ def _value_end(text: Pointer, start: int) -> int:
 
 
 @inlined
-def _study(text: Pointer, start: int) -> tuple[int, int, int, int, int]:
-    """Return a word's end, its digits, its runs of digits, its camelCase humps, and the last hump's start."""
-    at, digits, runs, humps, hump, before = start, 0, 0, 0, start, 0
+def _read_word(text: Pointer, start: int, roles: Pointer) -> _Word:
+    at, digits, digit_runs, humps, last_hump, before = start, 0, 0, 0, start, 0
     while _KINDS[text[at]] & _WORD:
         kind = _KINDS[text[at]]
         digits += kind & _DIGIT
-        runs += kind & ~before & _DIGIT
+        digit_runs += kind & ~before & _DIGIT
         if kind & _UPPER and before & (_LOWER | _DIGIT):
-            humps, hump = humps + 1, at
+            humps, last_hump = humps + 1, at
         at, before = at + 1, kind
-    return at, digits, runs, humps, hump
+    role = _role(text, start, at, roles)
+    # The last hump of `statusCode` or `requestId` tells its role.
+    role |= _role(text, last_hump, at, roles) & (CODE | ID | QUANTITY | FAILURE) if humps else 0
+    return _Word(start, at, role, digits, digit_runs, humps)
 
 
 @inlined
@@ -104,7 +138,7 @@ def _id_end(text: Pointer, start: int, certain: bool) -> int:
 
 
 @inlined
-def _mail_domain_end(text: Pointer, start: int) -> int:
+def _mail_address_end(text: Pointer, start: int) -> int:
     """If a mail address starts here, return its end. Otherwise `start`."""
     at = start
     while _KINDS[text[at]] & (_WORD | _GLUE) and at - start < _LONGEST_VALUE:
@@ -147,7 +181,110 @@ def _is_pod_suffix(text: Pointer, start: int, end: int) -> bool:
 
 
 @inlined
+def _is_code(text: Pointer, word: _Word, context: _Context, roles: Pointer) -> bool:
+    """Whether a word with digits is a code: `exit 137`, `rc=0x1f`, syslog's `<13>` or an HTTP status.
+
+    Only a message's first HTTP status needs no name before it.
+    """
+    start, length = word.start, word.end - word.start
+    key_role, first = context.key_role, context.message_start
+    short = word.digits <= 5 and length <= 7
+    if key_role & CODE and (short or (text[start + 1] == ord("x") and length <= 10)):
+        return True
+    if short and start == first + 1 and text[first] == ord("<"):
+        return True
+    if word.role & STATUS and not (context.has_status or key_role & (ID | QUANTITY)):
+        return _is_bare_status(text, start, word.end, roles)
+    return False
+
+
+@inlined
+def _looks_random(text: Pointer, word: _Word) -> bool:
+    """`a8Xk2P` is an id. `Log4jLogger` and `worker17` are names."""
+    length = word.end - word.start
+    mixed = word.humps > 0 or not _KINDS[text[word.end - 1]] & _DIGIT
+    dense = length >= 6 and 4 * (word.humps + word.digits) > length + 3
+    random = word.digit_runs > 1 or (word.digit_runs > 0 and mixed and dense)
+    return random and _skip(text, word.start, _WORD & ~_WIDE) == word.end
+
+
+@inlined
+def _is_unit(text: Pointer, word: _Word, after_mask: bool, roles: Pointer) -> bool:
+    """Whether a word is a unit or a time zone that goes with a number: `15ms`, or the `ms` of `15 ms`."""
+    letters = _skip(text, word.start, _DIGIT)
+    return (after_mask or letters > word.start) and _role(text, letters, word.end, roles) & (UNIT | ZONE) != 0
+
+
+@inlined
+def _is_changing_word(text: Pointer, word: _Word, after_mask: bool, roles: Pointer) -> bool:
+    """Whether a word that is no number changes all the same, each time that its event happens."""
+    if word.role & FAILURE:
+        return False
+    if word.digits and _looks_random(text, word):
+        return True
+    if word.role & DATE and _is_dated(text, word.end, roles):
+        return True
+    if (after_mask or word.digits) and _is_unit(text, word, after_mask, roles):
+        return True
+    return after_mask and _is_pod_suffix(text, word.start, word.end)
+
+
+@inlined
+def _find_mask(
+    text: Pointer, word: _Word, context: _Context, roles: Pointer, has_at_sign: bool
+) -> tuple[int, bool]:
+    """Return the end of what to mask from the word's start, and whether the word is a code.
+
+    The end is `word.start` if nothing is masked. It may lie past the word, as in `10:30:05`.
+    """
+    start, key_role = word.start, context.key_role
+    end = _value_end(text, start) if _KINDS[text[start]] & _HEX else start
+    code = word.digits > 0 and end <= word.end and _is_code(text, word, context, roles)
+    if code:
+        end = start
+    elif key_role & (ID | MAYBE_ID) and not word.role & FAILURE:
+        end = max(end, _id_end(text, start, key_role & ID != 0 and context.gap & _ASSIGNS != 0))
+    if has_at_sign:
+        end = max(end, _mail_address_end(text, start))
+    if end == start and not code and _is_changing_word(text, word, context.after_mask, roles):
+        end = word.end
+    return end, code
+
+
+@inlined
+def _role_as_key(text: Pointer, word: _Word) -> int:
+    """What a word says about the next one. After the level `ERROR`, a number is usually a process id."""
+    if word.role & FAILURE and _KINDS[text[word.end - 1]] & _UPPER and text[word.end] == _SPACE:
+        return 0
+    return word.role
+
+
+@inlined
+def _skip_punctuation(text: Pointer, at: int, in_json: bool) -> tuple[int, bool]:
+    r"""Step over one byte that is no part of a word. Return the next place, and the new `in_json`.
+
+    After `":` or `="` a message is taken for JSON or the like, where the `n` of `\n` starts no word.
+    """
+    byte = text[at]
+    at += 1
+    if byte == ord('"'):
+        in_json |= text[at] == ord(":") or (at > 1 and text[at - 2] == ord("="))
+    elif byte == _BACKSLASH and in_json:
+        after = text[at]
+        at += after == _BACKSLASH or after == ord("n") or after == ord("t") or after == ord("r")
+    return at, in_json
+
+
+@inlined
+def _write_mask(out: Pointer, size: int, after_mask: bool) -> int:
+    """Write `#` at `out[size]` unless one was just written. Return the new size."""
+    out[size], out[size + 1] = _MASK, _SPACE
+    return size + 2 * (not after_mask)
+
+
+@inlined
 def _write_word(text: Pointer, start: int, end: int, hide_digits: bool, out: Pointer, size: int) -> int:
+    """Write a word at `out[size]`, maybe with `#` for each run of digits. Return the new size."""
     if hide_digits:
         for at in range(start, end):
             digit = _KINDS[text[at]] & _DIGIT
@@ -162,67 +299,37 @@ def _write_word(text: Pointer, start: int, end: int, hide_digits: bool, out: Poi
 
 
 @kernel
-def mask_values(packed: Bytes, table: Integers, addresses: bool) -> Bytes:
-    """Return the words of each message with spaces between, then the padding. `addresses`: there is an @."""
+def mask_values(packed: Bytes, role_table: Integers, has_at_sign: bool) -> Bytes:
+    """Return the words of each message with spaces between, then the padding.
+
+    `has_at_sign` says whether `packed` holds an @. If not, no time goes on looking for mail addresses.
+    """
     masked = np.empty(2 * len(packed) + PADDING, np.uint8)
-    text, out, roles = pointer(packed), pointer(masked), pointer(table)
-    at = size = first = previous = gap = 0
-    in_mask = quoted = has_status = False
+    text, out, roles = pointer(packed), pointer(masked), pointer(role_table)
+    at = size = message_start = key_role = gap = 0
+    after_mask = in_json = has_status = False
+    # One flat loop: a loop for each message inside it is 10 to 20% slower.
     while at < len(packed) - PADDING:
-        byte = text[at]
-        if not _KINDS[byte] & _WORD:
-            gap |= _KINDS[byte]
-            at += 1
-            if byte == END_MARK:
+        if not _KINDS[text[at]] & _WORD:
+            gap |= _KINDS[text[at]]
+            if text[at] == END_MARK:
                 out[size] = END_MARK
-                size, first, previous, in_mask, quoted, has_status = size + 1, at, 0, False, False, False
-            elif byte == ord('"'):
-                quoted |= text[at] == ord(":") or (at > 1 and text[at - 2] == ord("="))
-            elif byte == ord("\\") and quoted:
-                at += text[at] == 92 or text[at] == ord("n") or text[at] == ord("t") or text[at] == ord("r")
+                size, message_start, key_role = size + 1, at + 1, 0
+                after_mask = in_json = has_status = False
+            at, in_json = _skip_punctuation(text, at, in_json)
             continue
-        start, named = at, 0 if gap & _LOOSE and text[at - 1] != ord("_") else previous
-        at, digits, runs, humps, hump = _study(text, start)
-        role = _role(text, start, at, roles)
-        # The last hump of `statusCode` or `requestId` tells its role.
-        role |= _role(text, hump, at, roles) & (CODE | ID | QUANTITY | FAILURE) if humps else 0
-        end = _value_end(text, start) if _KINDS[byte] & _HEX else start
-        code = False
-        if digits and end <= at:
-            short = digits <= 5 and at - start <= 7
-            code = named & CODE != 0 and (short or (text[start + 1] == ord("x") and at - start <= 10))
-            code |= start == first + 1 and text[first] == ord("<") and short
-            if role & STATUS and not (code or has_status or named & (ID | QUANTITY)):
-                code = _is_bare_status(text, start, at, roles)
-            has_status |= code and role & STATUS != 0
-        if code:
-            end = start
-        elif named & (ID | MAYBE_ID) and not role & FAILURE:
-            end = max(end, _id_end(text, start, named & ID != 0 and gap & _ASSIGNS != 0))
-        if addresses:
-            end = max(end, _mail_domain_end(text, start))
-        if end == start and not (code or role & FAILURE):
-            unit = _skip(text, start, _DIGIT)
-            # `a8Xk2P` is an id. `Log4jLogger` and `worker17` are names.
-            mixed = humps or not _KINDS[text[at - 1]] & _DIGIT
-            random = runs > 1 or (
-                runs and mixed and at - start >= 6 and 4 * (humps + digits) > at - start + 3
-            )
-            if (
-                (random and _skip(text, start, _WORD & ~_WIDE) == at)
-                or (role & DATE and _is_dated(text, at, roles))
-                or ((in_mask or unit > start) and _role(text, unit, at, roles) & (UNIT | ZONE))
-                or (in_mask and _is_pod_suffix(text, start, at))
-            ):
-                end = at
-        if end > start:
-            out[size], out[size + 1] = _MASK, _SPACE
-            at, size, role = end, size + 2 * (not in_mask), 0
+        key_role = 0 if gap & _LOOSE and text[at - 1] != ord("_") else key_role
+        word = _read_word(text, at, roles)
+        context = _Context(message_start, key_role, gap, after_mask, has_status)
+        mask_end, code = _find_mask(text, word, context, roles, has_at_sign)
+        has_status |= code and word.role & STATUS != 0
+        if mask_end > at:
+            size = _write_mask(out, size, after_mask)
+            at, key_role, after_mask = mask_end, 0, True
         else:
-            size = _write_word(text, start, at, digits > 1 and not (code or role & FAILURE), out, size)
-        in_mask = end > start
-        # After the level `ERROR`, a number is usually a process id.
-        shouted = role & FAILURE and _KINDS[text[at - 1]] & _UPPER and text[at] == _SPACE
-        previous, gap = 0 if shouted else role, 0
+            hide_digits = word.digits > 1 and not (code or word.role & FAILURE)
+            size = _write_word(text, at, word.end, hide_digits, out, size)
+            at, key_role, after_mask = word.end, _role_as_key(text, word), False
+        gap = 0
     masked[size : size + PADDING] = _SPACE
     return masked[: size + PADDING]
