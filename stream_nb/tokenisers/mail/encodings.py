@@ -3,6 +3,7 @@
 import binascii
 import codecs
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 import webencodings
@@ -67,11 +68,22 @@ def to_utf8(data: bytes, charset: bytes) -> bytes:
             whole = data[: codecs.utf_8_decode(data, "strict", False)[1]]
             if not whole.isascii():
                 return whole
+    return from_charset(data, charset, doubt_western=True)
+
+
+def is_standard_charset(charset: bytes) -> bool:
+    """Whether `charset` is UTF-7 or one that browsers decode."""
+    encoding = webencodings.lookup(charset.decode("latin-1"))
+    return encoding.name != "replacement" if encoding else charset == b"utf-7"
+
+
+def from_charset(data: bytes, charset: bytes, *, doubt_western: bool = False) -> bytes:
+    """Return valid UTF-8. For an unknown `charset`, or a doubted one, guess UTF-8 or windows-1252."""
     label = charset.decode("latin-1")
     encoding = webencodings.lookup(label)
     if codec := _MAIL_CODECS.get(label) or (encoding and _MAIL_CODECS.get(encoding.name)):
         return data.decode(codec, "replace").encode(errors="replace")
-    if not encoding or encoding.name in ("replacement", "windows-1252"):
+    if not encoding or encoding.name == "replacement" or (doubt_western and encoding.name == "windows-1252"):
         encoding = webencodings.lookup("utf-8" if is_mostly_utf8(data) else "windows-1252")
     text: str = webencodings.decode(data, encoding)[0]
     return text.encode(errors="replace")
@@ -81,8 +93,11 @@ def header_to_utf8(value: bytes, charset: bytes) -> bytes:
     """Decode `=?utf-8?q?words?=`. Raw bytes outside ASCII are taken to be in `charset`."""
     if not value.isascii() or b"\x1b" in value:
         value = to_utf8(value, charset)
-    if b"=?" not in value:
-        return value
+    return decode_words(value, to_utf8) if b"=?" in value else value
+
+
+def decode_words(value: bytes, convert: Callable[[bytes, bytes], bytes]) -> bytes:
+    """Decode the encoded words in `value`. `convert` turns their bytes and charset into UTF-8."""
     # Text, then a charset, an encoding and data for each encoded word and the text after it.
     plain, *rest = _ENCODED_WORD.split(value)
     pieces, held = [plain], b""
@@ -91,6 +106,6 @@ def header_to_utf8(value: bytes, charset: bytes) -> bytes:
         held += binascii.a2b_qp(data, header=True) if encoding in b"qQ" else _from_base64(data)
         # Mailers split a character between two words, so neighbours are decoded together.
         if after or rest[at + 4 : at + 5] != [name]:
-            pieces += to_utf8(held, name.lower().partition(b"*")[0]), after
+            pieces += convert(held, name.lower().partition(b"*")[0]), after
             held = b""
     return b"".join(pieces)

@@ -3,11 +3,10 @@
 import re
 from itertools import repeat
 
-from fast_mail_parser import ParseError, parse_email_tree
-
 from stream_nb.tokenisers.mail.encodings import header_to_utf8, to_utf8
 from stream_nb.tokenisers.mail.headers import field
 from stream_nb.tokenisers.mail.html import MAX_TAGS, read_html
+from stream_nb.tokenisers.mail.parameters import file_name_of
 from stream_nb.tokenisers.mail.parts import Part, parts
 from stream_nb.tokenisers.text import TextTokeniser
 
@@ -30,24 +29,6 @@ _SUBJECT_TAG = re.compile(
 _HOST = re.compile(rb"://(?:[^\s/?#@<>\"]{0,200}+@)?([\w.%\x80-\xfe-]{1,253}+)")
 _META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset=[\"']?([\w-]++)", re.I)
 _LOOKS_LIKE_HTML = re.compile(rb"\s*+<(?:!doctype html|html|body)\b", re.I)
-_QUOTED = re.compile(rb'"[^"]*+"')
-
-
-def _file_name(part: Part) -> bytes:
-    headers = part.headers
-    if b"name" not in (headers.disposition + headers.content_type).lower():
-        return b""
-    head = b"Content-Type:%b\nContent-Disposition:%b\n\n" % (
-        b"a/b;" + headers.content_type[:4096].partition(b";")[2],
-        headers.disposition[:4096],
-    )
-    # The parser would end a name at a semicolon, even in quotes.
-    head = _QUOTED.sub(lambda quoted: quoted[0].replace(b";", b" "), to_utf8(head, part.charset))
-    try:
-        name = parse_email_tree(head, mode="metadata").filename.encode()
-    except ParseError:
-        return b""
-    return header_to_utf8(name[-400:], b"")
 
 
 def _shares(sizes: list[int], budget: int) -> list[int]:
@@ -88,7 +69,7 @@ def _rewrite(found: list[Part]) -> bytes:
     for part in found:
         charset = charset or part.charset
         if len(structure) < MAX_PARTS_NAMED:
-            name = _file_name(part)
+            name = file_name_of(part.headers.content_type, part.headers.disposition, part.charset)
             structure[_PART + part.media_type + (_ATTACHMENT + name if name else b"")] = None
         if part.headers.stray:
             loose.append(part.headers.stray)
