@@ -6,17 +6,17 @@ import hashlib
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-HOST = "127.0.0.1"
+from devtools.servers import HOST, reserve_port, running
+
 _POM = Path(__file__).with_name("broker-pom.xml")
 _START_SECONDS = 120
 _STARTED = b"Kafka Server started"
@@ -84,8 +84,8 @@ class Broker:
         if missing := missing_tools():
             raise BrokerError(f"the broker needs Java 17 or later and Maven; not found: {', '.join(missing)}")
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
-        ports = _free_ports(port, *[0] * (len(protocols) - 1))
-        self.addresses = {name: f"{HOST}:{port}" for name, port in zip(protocols, ports, strict=True)}
+        self._ports = _reserve([port, *[0] * (len(protocols) - 1)])
+        self.addresses = {name: f"{HOST}:{port}" for name, port in zip(protocols, self._ports, strict=True)}
         self.address = self.addresses["PLAINTEXT"]
         self.log = folder / "broker.log"
         self._properties = folder / "server.properties"
@@ -99,6 +99,7 @@ class Broker:
         # The quick compiler alone starts the broker seconds sooner.
         self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", str(fetch_jars() / "*")]
         self._process: subprocess.Popen[bytes] | None = None
+        self._running = ExitStack()
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         arguments = ["format", "--standalone", f"--cluster-id={cluster}", "-c", str(self._properties)]
         _run([*self._java, "kafka.tools.StorageTool", *arguments], "Kafka could not format its storage")
@@ -106,8 +107,9 @@ class Broker:
     def start(self) -> None:
         """Block until the broker serves requests, or raise with the end of its log."""
         command = [*self._java, "-Dlog4j2.level=INFO", "kafka.Kafka", str(self._properties)]
-        with self.log.open("wb") as log:
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        # Again, because an outage may have outlasted the first reservation.
+        _reserve(self._ports)
+        self._process = self._running.enter_context(running(command, self.log))
         deadline = time.monotonic() + _START_SECONDS
         while _STARTED not in self.log.read_bytes():
             if self._process.poll() is not None or time.monotonic() > deadline:
@@ -117,9 +119,7 @@ class Broker:
 
     def stop(self) -> None:
         """Kill the broker, as a crash would. What it acknowledged is kept."""
-        if self._process:
-            self._process.kill()
-            self._process.wait()
+        self._running.close()
 
     def restart(self) -> None:
         self.stop()
@@ -142,15 +142,11 @@ class Broker:
         self.stop()
 
 
-def _free_ports(*wanted: int) -> list[int]:
+def _reserve(ports: list[int]) -> list[int]:
     try:
-        listeners = [socket.create_server((HOST, port)) for port in wanted]
+        return [reserve_port(port) for port in ports]
     except (OSError, OverflowError) as error:
         raise BrokerError(f"cannot listen on {HOST}: {error}") from None
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
 
 
 def _run(command: list[str], failure: str) -> None:

@@ -2,13 +2,12 @@
 
 import json
 import socket
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from devtools.broker import _free_ports
+from devtools.servers import HOST, reserve_port, running
 
 ACCESS_KEY, SECRET_KEY = "dummy-key", "dummy-secret"
 _START_SECONDS = 120
@@ -21,12 +20,11 @@ def running_s3(weed: str, folder: Path) -> Iterator[str]:
     identities = {"identities": [user | {"actions": ["Admin", "Read", "List", "Write"]}]}
     (folder / "s3.json").write_text(json.dumps(identities))
     services = ("master", "volume", "filer", "s3")
-    names = [f"{name}.port{kind}" for name in services for kind in ("", ".grpc")]
-    ports = dict(zip(names, _free_ports(*[0] * len(names)), strict=True))
+    ports = {f"{name}.port{kind}": reserve_port() for name in services for kind in ("", ".grpc")}
     options = {
         "dir": ".",
-        "ip": "127.0.0.1",
-        "ip.bind": "127.0.0.1",
+        "ip": HOST,
+        "ip.bind": HOST,
         "master.peers": "none",
         "master.telemetry": "false",
         "master.volumeSizeLimitMB": 256,
@@ -41,21 +39,17 @@ def running_s3(weed: str, folder: Path) -> Iterator[str]:
     }
     command = [weed, "server", *(f"-{name}={value}" for name, value in options.items())]
     log = folder / "weed.log"
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(command, cwd=folder, env={}, stdout=output, stderr=output) as server,
-    ):
-        try:
-            deadline = time.monotonic() + _START_SECONDS
-            while not _listens(ports["s3.port"]):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"SeaweedFS did not start: see {log}")
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{ports['s3.port']}"
-        finally:
-            server.kill()
+    # A bucket gets seven volumes by default, and a new server waits twelve seconds before it makes a second.
+    environment = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+    with running(command, log, cwd=folder, env=environment) as server:
+        deadline = time.monotonic() + _START_SECONDS
+        while not _listens(ports["s3.port"]):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"SeaweedFS did not start: see {log}")
+            time.sleep(0.1)
+        yield f"http://{HOST}:{ports['s3.port']}"
 
 
 def _listens(port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((HOST, port)) == 0
