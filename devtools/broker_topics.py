@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 PATIENCE = 120
+# A commit returns a moment before readers can see it. A transaction that is open for longer was left open.
+_COMMIT_SECONDS = 2
 
 
 def wait_until(condition: Callable[[], Any], what: str, seconds: float = PATIENCE) -> None:
@@ -64,9 +66,13 @@ class Topics:
     def read(self, name: str, isolation: str = "read_committed") -> Iterator[Any]:
         """Every message up to the topic's end, or to its first open transaction."""
         unread = set(range(self.partitions()[name]))
+        visible_by = time.monotonic() + _COMMIT_SECONDS
+        wait_until(lambda: not self._in_transaction(name, unread) or time.monotonic() > visible_by, name)
         config = {"group.id": "reading-back", "enable.partition.eof": True, "enable.auto.commit": False}
         waits = {"fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
         consumer = Consumer(self.config | config | waits | {"isolation.level": isolation})
+        # A consumer that is given partitions before it knows their leader rests for half a second.
+        consumer.list_topics(name, PATIENCE)
         consumer.assign([TopicPartition(name, partition, -2) for partition in unread])
         deadline = time.monotonic() + 5 * PATIENCE
         try:
@@ -82,6 +88,14 @@ class Topics:
                         raise KafkaException(message.error())
         finally:
             consumer.close()
+
+    def _in_transaction(self, name: str, partitions: set[int]) -> bool:
+        def ends(level: IsolationLevel) -> list[int]:
+            wanted = {TopicPartition(name, partition): OffsetSpec.latest() for partition in partitions}
+            asked = self.admin.list_offsets(wanted, isolation_level=level, request_timeout=PATIENCE)
+            return [answer.result().offset for answer in asked.values()]
+
+        return ends(IsolationLevel.READ_UNCOMMITTED) != ends(IsolationLevel.READ_COMMITTED)
 
     def values(self, name: str) -> list[bytes]:
         return [message.value() for message in self.read(name)]
