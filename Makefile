@@ -2,13 +2,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench
+.PHONY: demo test test-faults kernels lint kafka bench
 
 demo: .venv/installed-web
 	$(BIN)/stream-nb demo $(ARGS)
 
-test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+# More workers than cores, because many tests only wait. WORKERS=0 runs the tests in one process.
+WORKERS ?= 6
+# Tests start hundreds of interpreters. Each would otherwise start BLAS threads and, where
+# PYTHONDONTWRITEBYTECODE is set, compile the sources again.
+TEST_PYTHON := OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python
+
+# A file stays with one worker, so that its browser, secured broker or corpus is set up once.
+test: kernels
+	$(TEST_PYTHON) -m pytest -n $(WORKERS) --dist loadfile -m "not faults" $(ARGS)
+
+test-faults: kernels
+	$(TEST_PYTHON) -m pytest -n $(WORKERS) --maxschedchunk 1 -m faults $(ARGS)
+
+kernels: .venv/installed-dev
+	$(TEST_PYTHON) -m devtools.compile_kernels
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -1,18 +1,44 @@
 import os
 import shutil
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import fsspec
 import pytest
 from hypothesis import settings
 
-from devtools.broker import Broker, missing_tools
+from devtools.broker import Broker, BrokerError, missing_tools
 from devtools.s3 import ACCESS_KEY, SECRET_KEY, running_s3
 
 # No deadline: the first example may pay for compiling a kernel. `--hypothesis-profile default` explores.
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+SHARED_BROKER = pytest.StashKey[dict]()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    """In a parallel run the controller, which outlives the workers, starts one broker for them all."""
+    config = node.config
+    if SHARED_BROKER not in config.stash:
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        try:
+            running = stack.enter_context(Broker(Path(stack.enter_context(TemporaryDirectory()))))
+            config.stash[SHARED_BROKER] = {"address": running.address}
+        except BrokerError as error:
+            config.stash[SHARED_BROKER] = {"error": str(error)}
+    node.workerinput["broker"] = config.stash[SHARED_BROKER]
+
+
+def pytest_collection_modifyitems(items):
+    """Files that wait on a broker take longest. Begun last, they would leave the other workers idle."""
+    waiting = {item.path for item in items if "broker_tools" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in waiting)
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +49,7 @@ def corpora():
     return Path(os.environ["STREAM_NB_CORPORA"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def s3_endpoint(tmp_path_factory):
     weed = shutil.which("weed")
     if weed is None:
@@ -75,7 +101,19 @@ def broker_tools():
 
 
 @pytest.fixture(scope="session")
-def broker(broker_tools, tmp_path_factory):
-    """One real broker for the whole run. A test may stop it, but must start it again."""
+def broker(broker_tools, pytestconfig, tmp_path_factory):
+    """The address of the one broker of this run. Other tests are using it: choose topic names of your own."""
+    if shared := getattr(pytestconfig, "workerinput", {}).get("broker"):
+        if "error" in shared:
+            pytest.fail(shared["error"])
+        yield SimpleNamespace(address=shared["address"])
+    else:
+        with Broker(tmp_path_factory.mktemp("broker")) as running:
+            yield SimpleNamespace(address=running.address)
+
+
+@pytest.fixture
+def own_broker(broker_tools, tmp_path_factory):
+    """A broker for one test, which may stop it and use any topic name."""
     with Broker(tmp_path_factory.mktemp("broker")) as running:
         yield running

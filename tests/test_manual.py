@@ -4,14 +4,13 @@ import doctest
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from devtools.broker import Broker
+from devtools.servers import reserve_port
 from stream_nb import StreamNB
 
 ROOT = Path(__file__).parents[1]
@@ -147,21 +146,17 @@ def test_merging_and_exporting(files):
     assert (files / "counts.parquet").exists()
 
 
-@pytest.mark.usefixtures("broker_tools")
-def test_the_readme_and_operations_on_kafka(files):
+def test_the_readme_and_operations_on_kafka(files, own_broker):
     # A broker of its own, since the pages choose the topics' names.
-    (files / "broker").mkdir()
-    with Broker(files / "broker") as broker:
-        script = commands("README.md") + commands("docs/operations.md").replace("/var/lib/stream-nb", "state")
-        script += "kcat -b kafka:9092 -C -e -q -t predictions\nkcat -b kafka:9092 -C -e -q -t verdicts\n"
-        _, answers = follow(re.sub(r"(127\.0\.0\.1|kafka):9092", broker.address, script), files)
+    script = commands("README.md") + commands("docs/operations.md").replace("/var/lib/stream-nb", "state")
+    script += "kcat -b kafka:9092 -C -e -q -t predictions\nkcat -b kafka:9092 -C -e -q -t verdicts\n"
+    _, answers = follow(re.sub(r"(127\.0\.0\.1|kafka):9092", own_broker.address, script), files)
     assert [answer["label"] for answer in answers if "label" in answer] == ["spam"] * 4
 
 
 @pytest.mark.usefixtures("model")
 def test_http(files):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = f"127.0.0.1:{reserve_port()}"
     starting, requests = blocks("docs/http.md", "sh")
     worker = re.search("stream-nb run.*", starting)[0]
     script = f"""

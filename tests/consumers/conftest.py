@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 import threading
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from kafka.net.inet import KafkaNetSocket
 from typer.testing import CliRunner
 
 from consumers.cli import app
@@ -16,6 +18,17 @@ from consumers.worker.worker import Worker, run_worker
 from stream_nb import StreamNB
 
 NAMES = {"labels": "labels", "input": "in", "output": "out", "model": "model"}
+
+
+class KafkaPythonSocket(socket.socket):
+    """Named, so that pyproject.toml can excuse the sockets that kafka-python leaks, and no others."""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def name_kafka_pythons_sockets():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(KafkaNetSocket, "socket", KafkaPythonSocket)
+        yield
 
 
 class Desk:

@@ -26,6 +26,7 @@ def test_a_signal_ends_with_a_snapshot_and_a_log_of_json(desk, number):
     assert "cash" not in log
 
 
+@pytest.mark.faults
 def test_kills_at_any_moment_lose_and_repeat_nothing(desk):
     Path("fast.toml").write_text("batch_size = 7\nsnapshot_labels = 20")
     chance, total = random.Random(1), 0

@@ -94,7 +94,7 @@ class Scene:
         return [b"%06d" % number for number in range(start, stop)]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def topics(broker):
     return Topics(broker.address)
 

@@ -9,6 +9,8 @@ import pytest
 
 from devtools.broker_topics import PATIENCE, wait_until
 
+pytestmark = pytest.mark.faults
+
 DYING_WORKER = """
 import os, signal, sys
 from consumers.transports.kafka import open_transport

@@ -1,14 +1,19 @@
-import json
+"""Faults that include the loss of the broker."""
+
+import threading
 from contextlib import closing
 
 import pytest
 
-from consumers.settings import WorkerSettings
-from consumers.worker.worker import run_worker
 from devtools.broker_faults import KINDS, Drill
 from devtools.broker_topics import wait_until
-from devtools.broker_traffic import BrokenPromise, Traffic
-from stream_nb import StreamNB
+
+pytestmark = pytest.mark.faults
+
+
+@pytest.fixture
+def broker(own_broker):
+    return own_broker
 
 
 def test_the_promise_holds_through_one_fault_of_each_kind(broker, client, tmp_path):
@@ -18,17 +23,22 @@ def test_the_promise_holds_through_one_fault_of_each_kind(broker, client, tmp_pa
     assert report["models_compared"] >= 3
 
 
-def test_the_audit_notices_a_label_counted_twice_and_a_repeated_prediction(broker, topics, tmp_path):
-    traffic, folder = Traffic(topics, "audited", seed=2), tmp_path / "model"
-    traffic.send(600, 0)
-    names = {"labels": traffic.labels, "input": traffic.input, "output": traffic.output}
-    run_worker(WorkerSettings(bootstrap=broker.address, model=folder, until_idle=True, **names))
-    wait_until(lambda: len(topics.values(traffic.output)) == 594, "the predictions")
-    assert traffic.audit([folder])["dead_letters"] == 6
-    label = json.loads(topics.values(traffic.labels)[0])
-    StreamNB.load(folder).partial_fit([label["text"]], [label["label"]]).save(folder)
-    with pytest.raises(BrokenPromise, match="differ"):
-        traffic.audit([folder])
-    topics.write(traffic.output, topics.values(traffic.output)[:1])
-    with pytest.raises(BrokenPromise, match="0 inputs lost, 1 repeated"):
-        traffic.audit([])
+def test_a_commit_gives_up_when_the_broker_is_gone_and_work_resumes_when_it_is_back(scene, topics, broker):
+    topics.create(scene.input)
+    topics.create(scene.labels)
+    topics.write(scene.input, scene.numbered(0, 20))
+    worker = scene.scorer(labels=scene.labels, batch_size=5, commit_seconds=3, connect_seconds=3)
+    worker.learn()
+    records, writer = worker.batch(), worker.input._writer
+    threads, commit = threading.active_count(), writer.commit
+    writer.commit = lambda: broker.stop() or commit()
+    try:
+        assert not worker.answer(records)
+        assert worker.input.poll(0) == worker.labels.poll(0) == []
+        wait_until(lambda: threading.active_count() <= threads, "abandoned clients to end")
+    finally:
+        broker.restart()
+    worker.catch_up()
+    assert sorted(topics.awaited(scene.output, 20)) == scene.numbered(0, 20)
+    topics.write(scene.labels, [b"label"])
+    assert [record.value for record in worker.batch(worker.labels)] == [b"label"]

@@ -1,4 +1,4 @@
-"""Several workers, and a broker that goes away."""
+"""Workers that join and leave a group."""
 
 import threading
 import time
@@ -99,27 +99,6 @@ def test_a_worker_back_under_its_name_notices_new_partitions(scene, topics):
     topics.write(scene.input, scene.numbered(2, 6), range(2))
     worker.work_until(lambda: len(worker.answered) >= 5)
     answered_once(scene, topics, 6)
-
-
-def test_a_commit_gives_up_when_the_broker_is_gone_and_work_resumes_when_it_is_back(scene, topics, broker):
-    topics.create(scene.input)
-    topics.create(scene.labels)
-    topics.write(scene.input, scene.numbered(0, 20))
-    worker = scene.scorer(labels=scene.labels, batch_size=5, commit_seconds=3, connect_seconds=3)
-    worker.learn()
-    records, writer = worker.batch(), worker.input._writer
-    threads, commit = threading.active_count(), writer.commit
-    writer.commit = lambda: broker.stop() or commit()
-    try:
-        assert not worker.answer(records)
-        assert worker.input.poll(0) == worker.labels.poll(0) == []
-        wait_until(lambda: threading.active_count() <= threads, "abandoned clients to end")
-    finally:
-        broker.restart()
-    worker.catch_up()
-    answered_once(scene, topics, 20)
-    topics.write(scene.labels, [b"label"])
-    assert [record.value for record in worker.batch(worker.labels)] == [b"label"]
 
 
 @pytest.mark.parametrize("client", ["confluent-kafka"])
