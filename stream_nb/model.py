@@ -15,11 +15,11 @@ from stream_nb.arrays import Floats
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.inputs.batches import TokenisedBatch
 from stream_nb.inputs.columns import column
-from stream_nb.inputs.label_events import id_hashes, label_events, times_of, weights_of
+from stream_nb.inputs.label_events import LabelEvents, id_hashes, label_events, times_of, weights_of
 from stream_nb.inputs.tokenising import BatchTokeniser
 from stream_nb.locking import read_write_lock
 from stream_nb.results import Explanation, Prediction, TokenCounts, Usage, Verdicts
-from stream_nb.scoring.predictor import Predictor
+from stream_nb.scoring.predictor import Predictor, joined
 from stream_nb.settings import (
     DEFAULTS,
     Kind,
@@ -92,22 +92,17 @@ class StreamNB:
 
         The function and its result can be pickled, so other processes can do that part of the work.
         """
-        return partial(self._checked_tokeniser().tokenise, arrays_are_counts=self._arrays_are_counts())
+        return partial(self._tokeniser.tokenise, arrays_are_counts=self._arrays_are_counts())
 
     def tokens(self, text: Message) -> list[str]:
         """Return the tokens that this model reads in a message, as `explain` writes them."""
-        (tokens,) = self._tokenise([text], spellable=True).pieces
+        (tokens,) = self.tokeniser()([text]).pieces
         return readable(tokens.spell(np.arange(len(tokens.keys))))
 
-    def _tokenise(self, messages: Any, spellable: bool = False, hashed: bool = False) -> TokenisedBatch:
-        return self._checked_tokeniser().tokenise(messages, self._arrays_are_counts(), spellable, hashed)
-
-    def _checked_tokeniser(self) -> BatchTokeniser:
+    def _arrays_are_counts(self) -> bool:
+        """Every call that takes messages starts here, so this is also where the model refuses them all."""
         if self._refusal:
             raise SettingsError(self._refusal)
-        return self._tokeniser
-
-    def _arrays_are_counts(self) -> bool:
         return self._trainer.likelihood.rule.arrays_are_counts or self._trainer.counts.columns > 0
 
     # Learning
@@ -142,16 +137,28 @@ class StreamNB:
         one, then the later of `timestamps` (datetimes, or since 1970), then the later of `places` (partition,
         offset), then the later call. A time or place counts only where both labels have one. A label may be
         None, to retract the message. `classes` is not needed.
+
+        Megabytes of text are learned in portions, and other threads may use the model between two.
         """
-        batch = self._tokenise(texts, spellable=True, hashed=ids is not None)
-        labels, weights = column(labels, "labels", batch.size), weights_of(sample_weight, batch.size)
-        if ids is None and self._trainer.counts.clock is None:
+        tokeniser, ageing = self._tokeniser, self._trainer.counts.clock is not None
+        messages = tokeniser.check(texts, self._arrays_are_counts())
+        size, events, done = len(messages), None, 0
+        labels, weights = column(labels, "labels", size), weights_of(sample_weight, size)
+        if ids is not None or ageing:
+            if not size:
+                return self
+            events = label_events(messages, weights, ids, timestamps, automatic, places, ageing)
+        for batch in tokeniser.portions(messages, spellable=True):
+            span = slice(done, done := done + batch.size)
             with self._writing:
-                self._trainer.learn(batch, labels, weights, sample_weight is not None)
-        elif batch.size:
-            events = label_events(batch, weights, ids, timestamps, automatic, places)
-            with self._writing:
-                self._trainer.learn_events(batch, labels, events)
+                if span.start == 0 and done < size:
+                    self._trainer.add_classes(batch, labels, events)
+                if events is None:
+                    self._trainer.learn(batch, labels[span], weights[span], sample_weight is not None)
+                else:
+                    self._trainer.learn_events(
+                        batch, labels[span], LabelEvents(events.keys[span], events.fields[span])
+                    )
         return self
 
     def learn_one(self, text: Message, label: Label) -> None:
@@ -159,7 +166,7 @@ class StreamNB:
 
     def unlearn(self, texts: Any, labels: Any, sample_weight: Any = None, *, timestamps: Any = None) -> Self:
         """Take back what `partial_fit` added. If it is not all there, raise `InputError` and do nothing."""
-        batch = self._tokenise(texts, spellable=True, hashed=True)
+        batch = self.tokeniser()(texts)
         labels, weights = column(labels, "labels", len(batch)), weights_of(sample_weight, len(batch))
         with self._writing:
             self._trainer.unlearn(batch, labels, weights, times_of(timestamps, len(batch)))
@@ -167,7 +174,7 @@ class StreamNB:
 
     def label_of(self, text: Message, id: object) -> Label | None:
         """Return the label that this message is counted under, if it was learned with this id."""
-        (content_hash,) = self._checked_tokeniser().check([text], self._arrays_are_counts()).content_hashes()
+        (content_hash,) = self._tokeniser.check([text], self._arrays_are_counts()).content_hashes()
         with self._reading:
             return self._trainer.label_of(id_hashes([id])[0], content_hash)
 
@@ -187,9 +194,22 @@ class StreamNB:
 
     def verdicts(self, texts: Any) -> Verdicts:
         """What `classify` says, as arrays."""
-        batch = self._tokenise(texts)
-        with self._reading:
-            return self._predictor.verdicts(batch)
+        return self._verdicts(texts, as_logs=False)
+
+    def _verdicts(self, texts: Any, as_logs: bool) -> Verdicts:
+        tokeniser, parts = self._tokeniser, []
+        messages = tokeniser.check(texts, self._arrays_are_counts())
+        for batch in tokeniser.portions(messages, spellable=False):
+            with self._reading:
+                parts += self._predictor.verdicts(batch, as_logs)
+        if len(parts) == 1:
+            return parts[0]
+        if len({(part.ready, *part.labels) for part in parts}) > 1:
+            # Another thread changed the classes between two portions. Under one lock it cannot.
+            batches = list(tokeniser.portions(messages, spellable=False))
+            with self._reading:
+                parts = [part for batch in batches for part in self._predictor.verdicts(batch, as_logs)]
+        return joined(parts)
 
     def classify(self, texts: Any) -> list[Prediction]:
         return self.verdicts(texts).predictions()
@@ -200,9 +220,7 @@ class StreamNB:
 
     def predict_log_proba(self, texts: Any) -> Floats:
         """Return the logarithms of `predict_proba`, also where those are too small for a float."""
-        batch = self._tokenise(texts)
-        with self._reading:
-            return self._predictor.log_probabilities(batch)
+        return self._verdicts(texts, as_logs=True).probabilities
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict`."""
@@ -226,7 +244,7 @@ class StreamNB:
 
     def explain(self, text: Message, top: int = 10) -> Explanation:
         """Show the `top` tokens that decided between the best label and the next."""
-        batch = self._tokenise([text], spellable=True)
+        batch = self.tokeniser()([text])
         with self._reading:
             return self._predictor.explain(batch, top)
 

@@ -1,6 +1,6 @@
 """Messages with attributes: categories become tokens, and numbers travel beside the tokens."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -56,15 +56,15 @@ class WithAttributes:
         attributes = hashes([numbers.tobytes() + b"\n".join(categories) for numbers, categories in rows])
         return hashes(self._texts) ^ attributes
 
-    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> list[Tokens]:
-        pieces, done = [], 0
+    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> Iterator[Tokens]:
+        done = 0
         for words in tokeniser.tokenise(self._texts, spellable):
             span = slice(done, done := done + len(words))
             present = self._categories[span].astype(np.bool_)
             categories, added = self._categories[span][present].tolist(), present.sum(axis=1)
             size, ends = len(words.keys), np.repeat(words.bounds[1:], added)
             origins = np.insert(np.arange(size), ends, size + np.arange(len(categories)))
-            pieces.append(
+            yield (
                 Tokens(
                     np.concatenate([words.keys, hashes(categories) | _FIELD_BITS])[origins],
                     words.bounds + np.concatenate([[0], np.cumsum(added)]),
@@ -73,7 +73,6 @@ class WithAttributes:
                     self._numbers[span],
                 )
             )
-        return pieces
 
 
 def from_numbers(numbers: Floats, columns: int = 0) -> WithAttributes:

@@ -5,6 +5,7 @@ import numpy as np
 
 from stream_nb.arrays import Integers
 from stream_nb.tokenisers.kinds import TokenScheme
+from stream_nb.tokenisers.text import TextTokeniser
 from stream_nb.tokenisers.tokens import Tokens
 
 
@@ -16,11 +17,18 @@ class TokenisedBatch(msgspec.Struct, gc=False):
     # As `forms.CheckedMessages` has it.
     columns: int
     pieces: list[Tokens]
-    # None where the ledger will not be asked.
-    content_hashes: Integers | None = None
+    # Set where the batch is handed to a caller, and so must stand for the messages themselves.
+    hashes: Integers | None = None
 
     def __len__(self) -> int:
         return self.size
+
+    def content_hashes(self) -> Integers:
+        assert self.hashes is not None
+        return self.hashes
+
+    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> list[Tokens]:
+        return self.pieces
 
     def take(self, rows: Integers) -> list[Tokens]:
         """Return the tokens of these messages, in pieces. `rows` is sorted, and may name a message twice."""

@@ -1,8 +1,9 @@
 """The forms that a caller's messages can have, once checked: texts or a matrix of counts.
 
-`attributes` has the third form.
+`attributes` has a third form, and `batches` has messages that are tokenised already.
 """
 
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,8 +28,8 @@ class CheckedMessages(Protocol):
     def content_hashes(self) -> Integers:
         """What the ledger knows each message by."""
 
-    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> list[Tokens]:
-        """The messages' tokens, in at least one piece."""
+    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> Iterable[Tokens]:
+        """The messages' tokens in at least one piece, which may be made only as they are asked for."""
 
 
 def hashes(items: list[bytes]) -> Integers:
@@ -47,7 +48,7 @@ class Texts:
     def content_hashes(self) -> Integers:
         return hashes(self._texts)
 
-    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> list[Tokens]:
+    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> Iterable[Tokens]:
         return tokeniser.tokenise(self._texts, spellable)
 
 
@@ -71,7 +72,7 @@ class CountMatrix:
         cells = np.column_stack([matrix.indices, matrix.data])
         return hashes([row.tobytes() for row in np.split(cells, matrix.indptr[1:-1])][: len(self)])
 
-    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> list[Tokens]:
+    def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> Iterable[Tokens]:
         matrix = self._matrix
         repeats = matrix.data if self._with_repeats else np.empty(0)
         # A key is never zero, and its lowest bit would say that it is from a field.

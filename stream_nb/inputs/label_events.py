@@ -1,19 +1,19 @@
 """What a caller says about a batch of labels besides the labels, checked and laid out for the ledger."""
 
+import time
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_nb.arrays import Floats, Integers
+from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.errors import InputError
 from stream_nb.inputs.attribute_values import is_missing
-from stream_nb.inputs.batches import TokenisedBatch
 from stream_nb.inputs.columns import column
-from stream_nb.inputs.forms import hashes
+from stream_nb.inputs.forms import CheckedMessages, hashes
 from stream_nb.inputs.timestamps import LATEST_SECONDS, seconds_of
-from stream_nb.kernels.ledger import CONTENT, ID, NOWHERE, PERSON, PLACE, TIME, WEIGHT
+from stream_nb.kernels.ledger import AGES_FROM, CONTENT, ID, NOWHERE, PERSON, PLACE, TIME, WEIGHT
 
 MAX_WEIGHT = 1e6
 _OFFSET_BITS = 47
@@ -24,6 +24,11 @@ class LabelEvents(NamedTuple):
 
     keys: Integers
     fields: Floats
+
+    def may_retract(self) -> Flags:
+        """Only a message with an id can have the label None."""
+        has_id: Flags = self.keys[:, ID] != 0
+        return has_id
 
 
 def _floats(items: Any, name: str, size: int) -> Floats:
@@ -58,6 +63,21 @@ def times_of(timestamps: Any, size: int) -> Floats:
     return np.fromiter(map(_time_of, values, range(size)), np.float64, size)
 
 
+def fill_missing_times(times: Floats) -> Floats:
+    """Give a missing time that of the message before it. In a batch with none, all have arrived just now.
+
+    Were the gaps in last year's table taken for today, they would age all the rest away.
+
+    >>> fill_missing_times(np.array([np.nan, 5, np.nan, 9])).tolist()
+    [5.0, 5.0, 5.0, 9.0]
+    """
+    known = ~np.isnan(times)
+    if not known.any():
+        return np.full(len(times), time.time())
+    nearest: Floats = times[known][np.maximum(known.cumsum() - 1, 0)]
+    return nearest
+
+
 def _time_of(given: Any, index: int) -> float:
     value = given.item() if isinstance(given, np.generic) else given
     try:
@@ -69,14 +89,22 @@ def _time_of(given: Any, index: int) -> float:
 
 
 def label_events(
-    batch: TokenisedBatch, weights: Floats, ids: Any, timestamps: Any, automatic: Any, places: Any
+    messages: CheckedMessages,
+    weights: Floats,
+    ids: Any,
+    timestamps: Any,
+    automatic: Any,
+    places: Any,
+    ageing: bool,
 ) -> LabelEvents:
-    """The class and the time to age from are still to be set. With `ids`, the batch must be hashed."""
-    size = len(batch)
+    """The class is still to be set. With `ageing`, every event gets a time to age from."""
+    size = len(messages)
     event_keys, event_fields = np.zeros((size, 3), np.int64), np.zeros((size, 5))
     if ids is not None:
-        assert batch.content_hashes is not None
-        event_keys[:, ID], event_keys[:, CONTENT] = id_hashes(column(ids, "ids", size)), batch.content_hashes
+        event_keys[:, ID], event_keys[:, CONTENT] = (
+            id_hashes(column(ids, "ids", size)),
+            messages.content_hashes(),
+        )
     event_keys[:, PLACE] = NOWHERE
     if places is not None:
         try:
@@ -86,6 +114,8 @@ def label_events(
         event_keys[:, PLACE] = (pairs[::2] << _OFFSET_BITS) + pairs[1::2]
     event_fields[:, PERSON] = 1 if automatic is None else _floats(automatic, "automatic flags", size) != 1
     event_fields[:, TIME], event_fields[:, WEIGHT] = times_of(timestamps, size), weights
+    if ageing:
+        event_fields[:, AGES_FROM] = fill_missing_times(event_fields[:, TIME])
     return LabelEvents(event_keys, event_fields)
 
 

@@ -1,7 +1,7 @@
 """Tokenise a caller's messages, whatever their form: texts, counts, mappings, a data frame or numbers."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,11 @@ from stream_nb.inputs.forms import CheckedMessages, CountMatrix, Texts
 from stream_nb.settings import MOST_NUMBERS
 from stream_nb.tokenisers.kinds import TokenScheme, tokeniser_for
 from stream_nb.tokenisers.text import as_bytes
+from stream_nb.tokenisers.tokens import Tokens
+
+# Tokens take several times the memory of their text. So a call is done in portions of about this many, which
+# is some megabytes of text, and other threads wait for one portion at most.
+PORTION_KEYS = 1 << 20
 
 _NAME_THEM = "to use attributes, name them in the settings `categorical` and `numeric`"
 
@@ -30,18 +35,21 @@ class BatchTokeniser:
         # The tokeniser remembers the latest message, which must not travel along.
         return BatchTokeniser, (self._scheme,)
 
-    def tokenise(
-        self, messages: Any, arrays_are_counts: bool, spellable: bool = True, hashed: bool = True
-    ) -> TokenisedBatch:
-        """Learning and explaining need `spellable` tokens, and the ledger needs `hashed` messages."""
-        if type(messages) is TokenisedBatch:
-            return messages
+    def tokenise(self, messages: Any, arrays_are_counts: bool) -> TokenisedBatch:
+        """Return all the messages as one batch, which can stand for them in any call."""
         checked = self.check(messages, arrays_are_counts)
-        pieces, hashes = (
-            checked.tokens(self._tokeniser, spellable),
-            checked.content_hashes() if hashed else None,
+        pieces = list(checked.tokens(self._tokeniser, spellable=True))
+        return TokenisedBatch(self._scheme, len(checked), checked.columns, pieces, checked.content_hashes())
+
+    def portions(self, messages: CheckedMessages, spellable: bool) -> Iterable[TokenisedBatch]:
+        """Tokenise at least one portion, each when it is asked for. Learning needs `spellable` tokens."""
+        pieces = messages.tokens(self._tokeniser, spellable)
+        if type(pieces) is list and len(pieces) == 1:
+            return (TokenisedBatch(self._scheme, len(pieces[0]), messages.columns, pieces),)
+        return (
+            TokenisedBatch(self._scheme, sum(map(len, group)), messages.columns, group)
+            for group in _grouped(pieces)
         )
-        return TokenisedBatch(self._scheme, len(checked), checked.columns, pieces, hashes)
 
     def check(self, messages: Any, arrays_are_counts: bool) -> CheckedMessages:
         """Raise `InputError` for anything that cannot be tokenised.
@@ -53,6 +61,12 @@ class BatchTokeniser:
                 return Texts(as_bytes(messages))
             except InputError:
                 pass
+        if type(messages) is TokenisedBatch:
+            if messages.scheme != self._scheme:
+                raise InputError(
+                    f"the messages were tokenised as {messages.scheme}, and this model reads {self._scheme}"
+                )
+            return messages
         # Only a caller that has imported scipy can have a matrix, and the others need not wait for it.
         if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(messages):
             return self._counts(messages)
@@ -118,3 +132,14 @@ class BatchTokeniser:
                 "pass counts of tokens as a sparse matrix"
             )
         return from_numbers(table, -width)
+
+
+def _grouped(pieces: Iterable[Tokens]) -> Iterator[list[Tokens]]:
+    group, keys = [], 0
+    for tokens in pieces:
+        group.append(tokens)
+        if (keys := keys + len(tokens.keys)) >= PORTION_KEYS:
+            yield group
+            group, keys = [], 0
+    if group:
+        yield group

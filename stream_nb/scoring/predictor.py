@@ -46,31 +46,29 @@ class Predictor:
             self._classes = (counts.class_changes, classes)
         return classes
 
-    def verdicts(self, batch: TokenisedBatch) -> Verdicts:
+    def verdicts(self, batch: TokenisedBatch, as_logs: bool = False) -> list[Verdicts]:
+        """One for each piece. With `as_logs` they hold the logarithms of the probabilities."""
         self._counts.check_form(batch.scheme, batch.columns)
-        classes = self.classes()
-        parts = [self._decide(*scored, classes) for scored in map(self._likelihood.score, batch.pieces)]
-        if len(parts) == 1:
-            return Verdicts(parts[0][0], classes.labels, *parts[0][1:])
-        ready, *arrays = zip(*parts, strict=True)
-        return Verdicts(ready[0], classes.labels, *map(np.concatenate, arrays))
+        classes, parts = self.classes(), []
+        for tokens in batch.pieces:
+            scores, known = self._likelihood.score(tokens)
+            ready, probabilities, best, sure = self._decide(scores, known, classes)
+            parts.append(
+                Verdicts(
+                    ready,
+                    classes.labels,
+                    _logs(scores[:, classes.class_ids]) if as_logs else probabilities,
+                    best,
+                    sure,
+                )
+            )
+        return parts
 
     def best_labels(self, verdicts: Verdicts) -> NDArray[Any]:
         """With nothing to choose between, each is None."""
         if len(verdicts.labels) < 1 + self._is_fitted:
             return np.full(len(verdicts.best), None)
         return np.array(verdicts.labels)[verdicts.best]
-
-    def log_probabilities(self, batch: TokenisedBatch) -> Floats:
-        from scipy.special import log_softmax
-
-        self._counts.check_form(batch.scheme, batch.columns)
-        classes, parts = self.classes(), []
-        for scores, known in map(self._likelihood.score, batch.pieces):
-            self._decide(scores, known, classes)
-            parts.append(scores[:, classes.class_ids])
-        logs: Floats = np.concatenate(parts)
-        return log_softmax(logs, axis=1) if logs.size else logs
 
     def explain(self, batch: TokenisedBatch, top: int) -> Explanation:
         self._counts.check_form(batch.scheme, batch.columns)
@@ -124,3 +122,16 @@ class Predictor:
         return deciding.decide(
             scores, known, totals, classes.class_ids, classes.priors_and_thresholds, least, self._is_fitted
         )
+
+
+def joined(parts: list[Verdicts]) -> Verdicts:
+    """The parts have the same labels."""
+    first = parts[0]
+    arrays = zip(*((part.probabilities, part.best, part.sure) for part in parts), strict=True)
+    return Verdicts(first.ready, first.labels, *map(np.concatenate, arrays))
+
+
+def _logs(scores: Floats) -> Floats:
+    from scipy.special import log_softmax
+
+    return log_softmax(scores, axis=1) if scores.size else scores

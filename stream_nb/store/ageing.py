@@ -57,18 +57,3 @@ class Clock:
 
     def _tick(self, state: Floats, times: Floats) -> tuple[Floats, Floats]:
         return ageing.tick(state, times, time.time() + _SKEW_SECONDS, _LEAD * self.half_life)
-
-
-def fill_missing_times(times: Floats) -> Floats:
-    """Give a missing time that of the message before it. In a batch with none, all have arrived just now.
-
-    Were the gaps in last year's table taken for today, they would age all the rest away.
-
-    >>> fill_missing_times(np.array([np.nan, 5, np.nan, 9])).tolist()
-    [5.0, 5.0, 5.0, 9.0]
-    """
-    known = ~np.isnan(times)
-    if not known.any():
-        return np.full(len(times), time.time())
-    nearest: Floats = times[known][np.maximum(known.cumsum() - 1, 0)]
-    return nearest

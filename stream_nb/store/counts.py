@@ -38,9 +38,9 @@ class Counts:
         return self.clock.current_weight() if self.clock else 1.0
 
     def check_form(self, scheme: TokenScheme, columns: int) -> None:
-        """Refuse tokens that were made for another model, text for a model of matrices, and so on."""
+        """Refuse text for a model of matrices, a matrix of another width, and so on."""
         if scheme is not self.scheme and scheme != self.scheme:
-            raise InputError(f"the messages were tokenised as {scheme}, and this model reads {self.scheme}")
+            raise InputError("another thread changed how the model reads messages during this call")
         if columns != self.columns and self.classes.labels:
             reason = f"this model learned from {_form(self.columns)}, and cannot take {_form(columns)}"
             if columns * self.columns > 0:

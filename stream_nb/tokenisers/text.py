@@ -1,7 +1,7 @@
 """The tokeniser for plain text, which the other kinds build on."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -71,10 +71,10 @@ class TextTokeniser:
         """Change messages in bulk. Each ends with `END_MARK`, and spaces pad the whole: both must stay."""
         return packed
 
-    def tokenise(self, messages: list[bytes], spellable: bool = True) -> list[Tokens]:
+    def tokenise(self, messages: list[bytes], spellable: bool = True) -> Iterable[Tokens]:
         """Return the tokens in pieces of bounded size. Unless `spellable`, they may only be scored."""
         if len(messages) != 1:
-            return list(self._pieces(messages, spellable))
+            return self._pieces(messages, spellable)
         # The latest single message is remembered, because a stream scores each one and then learns it.
         latest = self._latest
         if latest[0] != messages:

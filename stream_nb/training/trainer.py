@@ -9,8 +9,8 @@ import numpy as np
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.inputs.batches import TokenisedBatch
-from stream_nb.inputs.label_events import LabelEvents
-from stream_nb.kernels.ledger import AGES_FROM, CLASS, ID, TIME
+from stream_nb.inputs.label_events import LabelEvents, fill_missing_times
+from stream_nb.kernels.ledger import AGES_FROM, CLASS
 from stream_nb.results import Usage
 from stream_nb.scoring.likelihood import Likelihood
 from stream_nb.scoring.rules import RULES
@@ -23,7 +23,7 @@ from stream_nb.settings import (
     settings_to_header,
 )
 from stream_nb.state import Header, ModelState, Progress
-from stream_nb.store.ageing import Clock, fill_missing_times
+from stream_nb.store.ageing import Clock
 from stream_nb.store.counts import Counts
 from stream_nb.store.ledger import Ledger
 from stream_nb.store.overlap import refuse_shared_messages
@@ -62,6 +62,10 @@ class Trainer:
     def changes(self) -> int:
         return self._schedule.changes
 
+    def add_classes(self, first: TokenisedBatch, labels: list[Any], events: LabelEvents | None) -> None:
+        """Raise `InputError` now for any label of a call, so that none of its later portions is refused."""
+        self._class_ids(labels, first.scheme, first.columns, events and events.may_retract())
+
     def learn(self, batch: TokenisedBatch, labels: list[Any], weights: Floats, weighted: bool) -> None:
         """Learn messages that have no id, in a model that does not age."""
         class_ids = self._class_ids(labels, batch.scheme, batch.columns)
@@ -73,9 +77,9 @@ class Trainer:
     def learn_events(self, batch: TokenisedBatch, labels: list[Any], events: LabelEvents) -> None:
         """Learn, move or retract each message, as the ledger decides. Mutates `events`."""
         (keys, fields), counts, cuts = events, self.counts, []
-        fields[:, CLASS] = self._class_ids(labels, batch.scheme, batch.columns, keys[:, ID] != 0)
+        fields[:, CLASS] = self._class_ids(labels, batch.scheme, batch.columns, events.may_retract())
         if counts.clock:
-            times = fill_missing_times(fields[:, TIME])
+            times = fields[:, AGES_FROM].copy()
             fields[:, AGES_FROM], nows = counts.clock.peek(times)
             # Counts are halved between two epochs, so each epoch's messages are added on their own.
             cuts = (np.flatnonzero(np.diff(counts.clock.epochs(nows))) + 1).tolist()
@@ -94,8 +98,7 @@ class Trainer:
         class_ids, new = counts.classes.ids_of(labels, len(labels) + len(counts.classes.labels))
         if new:
             raise InputError(f"cannot unlearn: nothing was learned as {new[0]!r}")
-        assert batch.content_hashes is not None
-        rows = self._ledger.rows_of(batch.content_hashes, class_ids)
+        rows = self._ledger.rows_of(batch.content_hashes(), class_ids)
         ages_from = counts.clock.peek(fill_missing_times(times))[0] if counts.clock else times
         weights[rows >= 0], ages_from[rows >= 0] = self._ledger.learned_as(rows[rows >= 0])
         kept = np.flatnonzero(weights)

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -13,7 +14,9 @@ from scipy.sparse import random_array
 
 from stream_nb import StreamNB
 from stream_nb.errors import InputError
+from stream_nb.inputs import tokenising
 from stream_nb.tokenisers.mail.tokeniser import MailTokeniser
+from stream_nb.tokenisers.text import TextTokeniser
 from stream_nb.tokenisers.tokens import readable
 
 ATTRIBUTES = {"categorical": ["host"], "numeric": ["size"]}
@@ -123,3 +126,62 @@ def test_any_rows_of_a_batch_are_as_if_tokenised_alone(rows):
     assert len(batch.pieces) > 1
     alone = [each for row in rows for each in spelled(tokenise([messages[row]]).pieces)]
     assert spelled(batch.take(np.array(rows, np.int64))) == alone
+
+
+@pytest.mark.parametrize("settings", [{}, {"half_life": 1000}, ATTRIBUTES], ids=str)
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_portions_change_no_result(settings, with_ids, stream, counts_of, monkeypatch):
+    texts, labels = stream(6000, ("a", "b", "c"))
+    messages = with_attributes(texts) if "numeric" in settings else texts
+    options = {"timestamps": [None if n % 3000 else 1.7e9 + n for n in range(6000)]}
+    options |= (
+        {"ids": [n % 5000 for n in range(6000)]} if with_ids else {"sample_weight": np.arange(6000) % 3}
+    )
+    whole = StreamNB(**settings).partial_fit(messages, labels, **options)
+    expected = whole.predict_log_proba(messages)
+    monkeypatch.setattr(tokenising, "PORTION_KEYS", 1)
+    assert len(whole.tokeniser()(messages).pieces) > 1
+    in_portions = StreamNB(**settings).partial_fit(messages, labels, **options)
+    assert counts_of(in_portions) == counts_of(whole)
+    assert (in_portions.predict_log_proba(messages) == expected).all()
+
+
+def test_a_bad_label_in_the_last_portion_refuses_them_all(stream, monkeypatch):
+    monkeypatch.setattr(tokenising, "PORTION_KEYS", 1)
+    (texts, labels), model = stream(6000), StreamNB()
+    with pytest.raises(InputError, match="message 5999 has no label"):
+        model.partial_fit(texts, [*labels[:-1], None])
+    assert (model.changes, model.state().header.labels) == (0, [])
+
+
+def test_a_class_that_arrives_between_two_portions_is_in_every_answer(stream, monkeypatch):
+    monkeypatch.setattr(tokenising, "PORTION_KEYS", 1)
+    texts, labels = stream(6000)
+    model, pieces = StreamNB().partial_fit(texts, labels), []
+
+    def mask(self, packed):
+        pieces.append(packed)
+        if len(pieces) == 2:
+            model.learn_one("parcel", "news")
+        return packed
+
+    monkeypatch.setattr(TextTokeniser, "mask", mask)
+    answer = model.predict_proba(texts)
+    assert answer.shape == (6000, 3)
+    assert (answer == model.predict_proba(texts)).all()
+
+
+@pytest.mark.parametrize("method", ["partial_fit", "score"])
+def test_a_large_call_holds_the_tokens_of_a_portion_only(method, stream, monkeypatch):
+    monkeypatch.setattr(tokenising, "PORTION_KEYS", 1)
+    texts, labels = stream(100)
+    texts = [" ".join(texts[at:] + texts[:at]).encode() for at in range(100)] * 40
+    model = StreamNB().partial_fit(texts[:100], labels)
+    getattr(model, method)(texts[:100], labels)
+    tracemalloc.start()
+    try:
+        getattr(model, method)(texts, labels * 40)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < sum(map(len, texts)) / 2
