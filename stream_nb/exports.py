@@ -36,7 +36,7 @@ def export_counts(counts: TokenCounts, path: str | os.PathLike[str]) -> None:
             _WRITERS[draft.suffix](
                 TokenCounts(counts.keys[rows], names, counts.labels, counts.counts[rows]), draft
             )
-            with draft.open("rb") as file:
+            with draft.open("r+b") as file:
                 os.fsync(file.fileno())
             if target.exists():
                 draft.chmod(target.stat().st_mode)

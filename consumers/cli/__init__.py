@@ -5,7 +5,6 @@ import gc
 import io
 import logging
 import os
-import signal
 import sys
 from typing import Any
 
@@ -16,6 +15,9 @@ from consumers.cli import check, classify, demo, evaluate, explain, publish, run
 from consumers.cli.terminal import harmless
 from stream_nb.errors import StreamNBError
 
+# A number, because Windows has no such signal.
+_KILLED_BY_SIGPIPE = 128 + 13
+
 
 class _OneLineErrors(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
@@ -24,10 +26,17 @@ class _OneLineErrors(TyperGroup):
             sys.stdout.flush()
         except StreamNBError as error:
             reason = str(error)
+        except ModuleNotFoundError as error:
+            if error.name != "fcntl":
+                raise
+            reason = (
+                f"{ctx.invoked_subcommand} needs POSIX file locks, which this system lacks. "
+                "On Windows, run it under WSL or in a Linux container"
+            )
         except BrokenPipeError:
             # As quietly as any Unix tool before `head`, and with the status that a shell would report.
             _abandon_unwritable_output()
-            raise typer.Exit(128 + signal.SIGPIPE) from None
+            raise typer.Exit(_KILLED_BY_SIGPIPE) from None
         except OSError as error:
             reason = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         else:

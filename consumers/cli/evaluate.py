@@ -56,9 +56,9 @@ def evaluate(
     settings = load_settings(config, kind=kind, categorical=categorical, numeric=numeric).classifier
     run = EvaluationRun(options, model, settings, explain=report is not None)
     if test:
-        method = run.against(files, test)
+        method = run.holdout(files, test)
     else:
-        method = run.along(files, delay, _FULLY_LABELLED if mistakes_only else None, shuffle)
+        method = run.progressive(files, delay, _FULLY_LABELLED if mistakes_only else None, shuffle)
     summary = run.scorecard.summary()
     if report:
         from stream_nb.evaluation.report import render_report

@@ -1,4 +1,4 @@
-"""Feeds files through a trial and into a scorecard."""
+"""Score the messages of labelled files, and record the outcomes in a scorecard."""
 
 import logging
 import random
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class EvaluationRun:
-    """`against` and `along` fill the scorecard, and return their method in words."""
+    """`holdout` and `progressive` fill the scorecard, and return a sentence that says how."""
 
     def __init__(
         self, options: ReadOptions, saved: str | None, settings: dict[str, Any], *, explain: bool
@@ -44,24 +44,27 @@ class EvaluationRun:
         """Made once the first file has shown its kind."""
         return StreamNB().set_params(**self._settings | {"kind": self._kind})
 
-    def against(self, training: Sequence[str], test: Sequence[str]) -> str:
+    def holdout(self, training: Sequence[str], test: Sequence[str]) -> str:
+        """Learn all of `training`, then score `test`."""
         learned = 0
         for examples in self._read(training) if training else ():
             texts, labels, _, timestamps = zip(*examples, strict=True)
             self._model.partial_fit(texts, labels, timestamps=timestamps)
             learned += len(examples)
-        strangers: set[Label] = set()
+        unknown_labels: set[Label] = set()
         for examples in self._read(test):
             if missing := self._model.missing():
                 raise InputError(f"the model is not ready to be tested: {missing}")
-            strangers |= {example.label for example in examples}.difference(self._model.classes_.tolist())
-            if len(strangers) > self._known.max_classes:
+            unknown_labels |= {example.label for example in examples}.difference(
+                self._model.classes_.tolist()
+            )
+            if len(unknown_labels) > self._known.max_classes:
                 raise InputError(
                     "the test has more labels than max_classes: is its text taken for the label?"
                 )
             self._record(predict_only(self._model, examples))
-        if strangers:
-            names = ", ".join(sorted(map(repr, strangers))[:5])
+        if unknown_labels:
+            names = ", ".join(sorted(map(repr, unknown_labels))[:5])
             log.warning(
                 "the model has never learned these labels of the test, so they are all errors: %s", names
             )
@@ -69,7 +72,10 @@ class EvaluationRun:
             return "A saved model scored the test."
         return f"Starting from {self._start}, {learned:,} messages were learned and then the test was scored."
 
-    def along(self, files: Sequence[str], delay: int, mistakes_only_after: int | None, shuffle: bool) -> str:
+    def progressive(
+        self, files: Sequence[str], delay: int, mistakes_only_after: int | None, shuffle: bool
+    ) -> str:
+        """Score each message, then learn it."""
         batches = self._read(files)
         examples: Iterable[Example] = chain(next(batches), chain.from_iterable(batches))
         if shuffle:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stream_nb.results import Explanation
 
 # A mistyped file name should be reported, and not explained as a message.
-_FILE_NAME = re.compile(r"[^\s:]*(?:/[^\s:]*|\.(?:eml|mbox|txt|log|csv|tsv|jsonl|gz))")
+_FILE_NAME = re.compile(r"(?:[A-Za-z]:\\)?[^\s:]*(?:/[^\s:]*|\.(?:eml|mbox|txt|log|csv|tsv|jsonl|gz))")
 _BAR_WIDTH = 20
 
 

@@ -47,7 +47,7 @@ _FLAGS = {
 
 
 def reader_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer flags for the fields of `ReadOptions` in place of the command's `options` parameter."""
+    """Replace a command's `options` parameter with a flag for each field of `ReadOptions`."""
 
     @wraps(command)
     def with_flags(**given: Any) -> None:

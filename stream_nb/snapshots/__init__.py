@@ -1,5 +1,7 @@
 """Stored models: one checksummed file each, alone or in a folder that orders and prunes them."""
 
+import os
+
 from stream_nb.errors import SnapshotError
 from stream_nb.snapshots.file import DamagedSnapshotError, NewerFormatError
 from stream_nb.snapshots.folder import SnapshotFolder
@@ -22,7 +24,7 @@ __all__ = [
 def save_state(state: ModelState, path: Place) -> Location:
     """Write the file `path`, or a new generation if `path` is a folder or ends in a slash."""
     target = locate(path)
-    if str(path).endswith("/") or open_storage(target).kind() == "directory":
+    if str(path).endswith(("/", os.sep)) or open_storage(target).kind() == "directory":
         with SnapshotFolder(target).new_generation() as write:
             return write(state)
     return open_storage(target.parent).write(target.name, state)

@@ -60,7 +60,7 @@ class SnapshotFolder:
     def open_newest(self, read: Callable[[str], T]) -> T | None:
         """Like `newest`, with the result of `read` on that snapshot's name."""
         damaged: dict[Entry, DamagedSnapshotError] = {}
-        # Listed afresh each time: a worker that prunes a snapshot has just written a newer one.
+        # List again after each failure: if a worker has pruned the snapshot, it has written a newer one.
         while entry := next((entry for entry in self.entries() if entry not in damaged), None):
             try:
                 found = read(entry.name)
@@ -118,7 +118,7 @@ class SnapshotFolder:
                 self.storage.verify(name)
             return name
 
-        # What outranks this write may be damaged, so the newest sound snapshot is found by reading.
+        # A snapshot with a newer name may be damaged, so only reading finds the newest sound one.
         protected = {written, self.open_newest(sound)}
         kept = self._retention.keep(sizes, [entry for entry in sizes if entry.name in protected])
         for entry in sizes.keys() - kept:

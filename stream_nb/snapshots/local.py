@@ -1,6 +1,5 @@
 """Snapshots in a folder on this machine: owner-only, atomic and durable."""
 
-import fcntl
 import logging
 import os
 import shutil
@@ -59,9 +58,10 @@ class LocalStorage:
                 draft = Path(private, "snapshot")
                 write_file(state, draft)
                 draft.chmod(0o600)
-                _sync(draft)
+                # Windows syncs only a file that is open for writing.
+                _sync(draft, os.O_RDWR)
                 draft.replace(target)
-            _sync(self.path)
+            _sync_folder(self.path)
         except OSError as error:
             raise SnapshotError(f"cannot write the snapshot {target}: {error.strerror or error}") from error
         return target
@@ -77,32 +77,44 @@ class LocalStorage:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """The system releases the lock if the process dies."""
+        """The system releases the lock if the process dies. On Unix it is a `flock` on the file."""
+        # Imported late, so that loading a model does not pay for it.
+        from filelock import FileLock, Timeout
+
+        # A soft lock is a plain file, which a killed process would leave behind.
+        lock = FileLock(self.path / LOCK, mode=0o600, fallback_to_soft=False)
         try:
             _create(self.path)
-            descriptor = os.open(self.path / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                log.warning("waiting for another command to finish changing the model in %s", self.path)
+                lock.acquire()
         except OSError as error:
             raise SnapshotError(f"cannot write snapshots in {self.path}: {error.strerror}") from error
         try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                log.warning("waiting for another command to finish changing the model in %s", self.path)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
         finally:
-            os.close(descriptor)
+            lock.release()
 
 
 def _create(folder: Path) -> None:
     if not folder.exists():
-        _create(folder.parent)
+        # A Windows drive that does not exist is its own parent.
+        if folder.parent != folder:
+            _create(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
-        _sync(folder.parent)
+        _sync_folder(folder.parent)
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _sync_folder(folder: Path) -> None:
+    """Make a new name in `folder` durable. Windows cannot open a folder, so there this does nothing."""
+    if hasattr(os, "O_DIRECTORY"):
+        _sync(folder, os.O_RDONLY)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
     finally:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from stream_nb.errors import SnapshotError
 
-_URL = re.compile(r"[A-Za-z][\w+.:-]*://")
+# A scheme has two letters or more: `C://models` is a path on Windows.
+_URL = re.compile(r"[A-Za-z][\w+.:-]+://")
 # A password before the host, or a query, which is where signed URLs carry their token.
 _SECRET = re.compile(r"://[^/]*:.*@|\?", re.DOTALL)
 

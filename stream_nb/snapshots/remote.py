@@ -38,12 +38,12 @@ class RemoteStorage:
             raise SnapshotError(f"cannot open {url}: {error}") from error
 
     def kind(self) -> Literal["file", "directory"] | None:
-        with suppress(FileNotFoundError), _explained(f"read {self.url}"):
+        with suppress(FileNotFoundError), _as_snapshot_error(f"read {self.url}"):
             return "file" if self._store.info(self._root)["type"] == "file" else "directory"
         return None
 
     def names(self) -> list[str]:
-        with suppress(FileNotFoundError), _explained(f"list {self.url}"):
+        with suppress(FileNotFoundError), _as_snapshot_error(f"list {self.url}"):
             paths = self._store.ls(self._root, detail=False)
             if paths == [self._root]:
                 raise NotADirectoryError("it is not a folder: give a folder to keep snapshots in")
@@ -51,7 +51,7 @@ class RemoteStorage:
         return []
 
     def size(self, name: str) -> int:
-        with _explained(f"read {self.url / name}"):
+        with _as_snapshot_error(f"read {self.url / name}"):
             return int(self._store.size(self._key(name)))
 
     def read(self, name: str) -> ModelState:
@@ -63,13 +63,13 @@ class RemoteStorage:
             return verify_file(copy, self.url / name)
 
     def write(self, name: str, state: ModelState) -> Url:
-        with _explained(f"write the snapshot {self.url / name}", expected=()), _scratch() as draft:
+        with _as_snapshot_error(f"write the snapshot {self.url / name}", expected=()), _scratch() as draft:
             write_file(state, draft)
             self._store.put_file(str(draft), self._key(name))
         return self.url / name
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError), _explained(f"delete {self.url / name}"):
+        with suppress(FileNotFoundError), _as_snapshot_error(f"delete {self.url / name}"):
             self._store.rm_file(self._key(name))
 
     def delete_unfinished(self, before: float) -> None:
@@ -94,7 +94,7 @@ class RemoteStorage:
             self.delete(LOCK)
 
     def _take_lock(self) -> bool:
-        with _explained(f"write snapshots in {self.url}", expected=()):
+        with _as_snapshot_error(f"write snapshots in {self.url}", expected=()):
             try:
                 self._store.pipe_file(self._key(LOCK), b"locked\n", mode="create")
             except OSError as error:
@@ -111,7 +111,7 @@ class RemoteStorage:
     @contextmanager
     def _downloaded(self, name: str) -> Iterator[Path]:
         with _scratch() as copy:
-            with _explained(f"read {self.url / name}"):
+            with _as_snapshot_error(f"read {self.url / name}"):
                 self._store.get_file(self._key(name), str(copy))
             yield copy
 
@@ -123,7 +123,9 @@ def _scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def _explained(action: str, expected: tuple[type[Exception], ...] = (FileNotFoundError,)) -> Iterator[None]:
+def _as_snapshot_error(
+    action: str, expected: tuple[type[Exception], ...] = (FileNotFoundError,)
+) -> Iterator[None]:
     try:
         yield
     except expected:

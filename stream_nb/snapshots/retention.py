@@ -28,7 +28,7 @@ class Retention:
         weekly = _newest_of_each(ranked, "%G-%V")[: self.weekly]
         kept = set(protected)
         room = self.max_bytes - sum(sizes.get(entry, 0) for entry in kept)
-        # Short of space, one spare and then history come first: bad labels are noticed days later.
+        # When space is short, keep the two newest and then older ones: bad labels are noticed days later.
         for entry in [*recent[:2], *daily, *weekly, *hourly, *recent[2:]]:
             if entry not in kept and sizes[entry] <= room:
                 kept.add(entry)

@@ -27,7 +27,7 @@ _TAG = re.compile(rb"<[^<>]*+>?")
 _NEXT_ELEMENT = bytes([markup.NEXT_ELEMENT])
 
 
-def _affordable(html: bytes, most_tags: int) -> bytes:
+def _limit_parsing_cost(html: bytes, most_tags: int) -> bytes:
     large = len(html) > _SMALL_PAGE
     if large:
         html = _INLINE_IMAGE.sub(b"", html)
@@ -48,7 +48,7 @@ def _affordable(html: bytes, most_tags: int) -> bytes:
 
 def read_html(html: bytes, most_tags: int = MAX_TAGS) -> tuple[bytes, bytes]:
     """Return the visible text and the addresses of links and images, from and as valid UTF-8."""
-    tree = LexborHTMLParser(_affordable(html, most_tags))
+    tree = LexborHTMLParser(_limit_parsing_cost(html, most_tags))
     # Reading the page as the parser writes it out takes no Python object for each element.
     page = (tree.html or "").encode()
     css = " ".join([style.text() for style in tree.tags("style")])

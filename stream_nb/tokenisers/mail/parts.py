@@ -23,7 +23,7 @@ _MAIL_TYPES = (b"message/rfc822", b"message/global")
 _NOTHING = memoryview(b"")
 
 # What a file puts before a mail: a byte-order mark, or an mbox's first line.
-_LEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From [^:\n][^\n]*+\n(?=[\w-]++:))?")
+_FILE_PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From [^:\n][^\n]*+\n(?=[\w-]++:))?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIRST_DELIMITER, _DELIMITER = (re.compile(start + rb"--([^\r\n]{1,1000}+)") for start in (b"", b"\n"))
 _MEDIA_TYPE = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,100})")
@@ -56,9 +56,9 @@ def _read_parts(entities: list[memoryview]) -> Iterator[Part]:
     """Each starts at its first header, or at the line end before that."""
     heads, bodies = [], []
     for data in entities:
-        leader, blank = _LEADER.match(data), _BLANK_LINE.search(data)
+        prefix, blank = _FILE_PREFIX.match(data), _BLANK_LINE.search(data)
         head_end, body_start = blank.span() if blank else (len(data), len(data))
-        heads.append(data[leader.end() if leader else 0 : min(head_end, MAX_HEAD_BYTES)])
+        heads.append(data[prefix.end() if prefix else 0 : min(head_end, MAX_HEAD_BYTES)])
         bodies.append(data[body_start:])
     for headers, body in zip(read_headers(heads), bodies, strict=True):
         read = _common_type_and_charset if len(headers.content_type) < 60 else _type_and_charset
@@ -75,7 +75,7 @@ def parts(mails: list[bytes]) -> Iterator[list[Part]]:
 
 
 def _open_last(found: list[Part], forwards: int) -> None:
-    """Append what the last part holds."""
+    """Append the parts inside `found[-1]`. Mails within mails are opened to a depth of `forwards`."""
     outer = found[-1]
     if outer.media_type.startswith(b"multipart/"):
         for part in _split(outer):
