@@ -1,4 +1,4 @@
-"""Keep a costly answer, so that asking often costs no more than asking rarely."""
+"""Cache a value for a time that grows with the cost of computing it."""
 
 import threading
 import time
@@ -7,11 +7,13 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-# An answer is kept this many times as long as it took, so it takes at most half a percent of the time.
-_PATIENCE = 200
+# A value is kept this many times as long as it took to compute, which caps the cost at 0.5% of the time.
+_KEEP_FACTOR = 200
 
 
 class AdaptiveCache(Generic[T]):
+    """Keeps the value of `compute` for at least `seconds`. Safe from any thread."""
+
     def __init__(
         self,
         compute: Callable[[], T],
@@ -23,15 +25,15 @@ class AdaptiveCache(Generic[T]):
         self._lock, self._due, self._took = threading.Lock(), clock(), 0.0
 
     def get(self) -> T:
-        """Blocks only the one caller that finds the answer too old. The others get the old one."""
+        """Blocks only the one caller that finds the value too old. The others get the old one."""
         if self._clock() >= self._due and self._lock.acquire(blocking=False):
             started = self._clock()
             try:
                 self._value = self._compute()
             finally:
                 now = self._clock()
-                # One slow answer, which compiled a kernel or waited for the model, is not its cost.
+                # The quicker of the last two runs: one may have compiled a kernel or waited for a lock.
                 cost, self._took = min(self._took, now - started), now - started
-                self._due = now + max(self._seconds, _PATIENCE * cost)
+                self._due = now + max(self._seconds, _KEEP_FACTOR * cost)
                 self._lock.release()
         return self._value

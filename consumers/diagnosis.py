@@ -10,6 +10,7 @@ from consumers.transports.kafka.cluster import Cluster, check_allowed, partition
 from consumers.transports.kafka.labels import label_offsets
 from consumers.transports.kafka.offsets import input_offsets
 from stream_nb.errors import StreamNBError
+from stream_nb.inputs.messages import AttributeNames
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.state import Header, Position
 
@@ -25,7 +26,8 @@ def diagnose(settings: WorkerSettings) -> Iterator[Finding]:
         positions: dict[str, Position] = {}
         try:
             if header := _newest_header(settings):
-                settings, positions = settings.with_attributes_of(header.settings), header.progress.positions
+                settings = settings.with_stored(header, *AttributeNames._fields)
+                positions = header.progress.positions
         except StreamNBError as error:
             yield "problem", str(error)
         checks = [_labels(cluster, settings, settings.labels, positions)] if settings.labels else []

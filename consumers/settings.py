@@ -1,6 +1,5 @@
-"""The worker's settings and their limits. `consumers.configuration.load_settings` gathers them."""
+"""A worker's settings and their limits. `consumers.configuration.load_settings` gathers them."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,8 +7,8 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_va
 
 from stream_nb.inputs.labels import fold_label
 from stream_nb.inputs.messages import AttributeNames
-from stream_nb.settings import Label, check_settings
-from stream_nb.state import ModelState
+from stream_nb.settings import Label, Settings, check_settings
+from stream_nb.state import Header
 
 
 def _listed(value: object) -> object:
@@ -136,15 +135,11 @@ class WorkerSettings(
             raise ValueError('the format "registry" needs schema_registry, the address of the registry')
         return self
 
-    def with_attributes_of(self, stored: Mapping[str, Any]) -> Self:
-        """Take the names of the attributes from a snapshot's settings, unless they are given."""
-        names = {name: tuple(stored.get(name, ())) for name in AttributeNames._fields}
-        return self.model_copy(update={"classifier": names | self.classifier})
-
-    def with_kind_of(self, state: ModelState | None) -> Self:
-        """The transport cuts logs into events by the model's kind, which a snapshot may supply."""
-        stored = {"kind": state.header.settings.get("kind")} if state else {}
-        return self.model_copy(update={"classifier": stored | self.classifier})
+    def with_stored(self, header: Header | None, *names: str) -> Self:
+        """Fill in the model settings `names` that were not given: from a snapshot, or else the defaults."""
+        stored, defaults = header.settings if header else {}, Settings()
+        filled = {name: stored.get(name, getattr(defaults, name)) for name in names}
+        return self.model_copy(update={"classifier": filled | self.classifier})
 
     @property
     def attributes(self) -> AttributeNames:
@@ -158,12 +153,12 @@ class WorkerSettings(
 
     @property
     def local_folder(self) -> Path:
-        """Where files go that have no output file to stand beside."""
+        """Where the journal and the dead letters go if the output is not a file."""
         return Path(self.model if self.model and "://" not in self.model else ".")
 
     @property
     def dead_letter_name(self) -> str:
-        """The topic or file for dead letters. Beside `-` there is no name to extend, so `model` holds it."""
+        """The topic or file for dead letters. If the output is `-`, the file is in the model's folder."""
         if self.dead_letters:
             return self.dead_letters
         beside = self.output or self.labels

@@ -11,9 +11,10 @@ T = TypeVar("T")
 
 
 class Copier:
-    """One job at a time. Until `copied` is set the loop must not learn, and it may go on scoring.
+    """Runs one job at a time. Until `copied` is set, the loop may score but must not learn.
 
-    Learning would wait for the model's lock, hold up scoring, and part the counts from their positions.
+    Learning would block on the model's lock, and so hold up scoring. It could also change the counts after
+    their label positions were copied.
     """
 
     def __init__(self, name: str) -> None:
@@ -38,7 +39,7 @@ class Copier:
         self._job = self._thread.submit(job)
 
     def failure(self) -> SnapshotError | OSError | None:
-        """Wait for the job, and return once why it could not write."""
+        """Wait for the job. If it could not write, return the error, which is reported only this once."""
         job, self._job = self._job, None
         try:
             return job.result() if job else None

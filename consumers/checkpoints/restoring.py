@@ -1,13 +1,11 @@
-"""Work out where in the label stream a restored snapshot goes on from, and what it passes over."""
+"""Work out where in the label stream a restored snapshot goes on from, and which labels it skips."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from consumers.checkpoints.skipping import identity_of, reached
-from consumers.transports.files.positions import FilePosition, file_positions
+from consumers.transports.skips import find_label_file, identity_of, offset_reached
 from stream_nb.errors import InputError
 from stream_nb.state import Position, Progress, Skip
 
@@ -18,13 +16,11 @@ def parse_skip(text: str, positions: Mapping[str, Position]) -> Skip:
     if not match or int(match[2]) > int(match[3]):
         raise InputError(f"--skip {text} is not TOPIC/PARTITION:FIRST-LAST or FILE:FIRST-LAST")
     stream, first, last = match[1], int(match[2]), int(match[3])
-    path = Path(stream)
-    # A rotated file keeps the name's stem.
-    if any(path.name.startswith(Path(key).stem) for key in file_positions(positions)) and path.is_file():
-        if last > (size := path.stat().st_size):
-            raise InputError(f"--skip {text} runs past the end of the file, which has {size} bytes")
-        identity = identity_of(FilePosition(size, 0, "", "").seen_in(path).stored())
-        return Skip(str(path.absolute()), identity, first, min(last, size - 1))
+    if found := find_label_file(stream, positions):
+        key, end = found
+        if last > end.offset:
+            raise InputError(f"--skip {text} runs past the end of the file, which has {end.offset} bytes")
+        return Skip(key, identity_of(end), first, min(last, end.offset - 1))
     if stream not in positions:
         known = ", ".join(positions) or "none"
         raise InputError(
@@ -45,10 +41,10 @@ def with_skips(progress: Progress, new: Iterable[Skip], earlier: Iterable[Skip])
     """Add `new` ranges, and those of `earlier` restores that the snapshot has yet to pass."""
     skipped = {replace(skip, passed=False): skip for skip in progress.skipped}
     for skip in (replace(skip, passed=False) for skip in earlier):
-        if (reached(skip, progress.positions) or 0) <= skip.last:
+        if (offset_reached(skip, progress.positions) or 0) <= skip.last:
             skipped.setdefault(skip, skip)
     for skip in new:
-        if skip not in skipped and (offset := reached(skip, progress.positions) or 0) > skip.first:
+        if skip not in skipped and (offset := offset_reached(skip, progress.positions) or 0) > skip.first:
             raise InputError(
                 f"that snapshot has read {skip.stream} up to offset {offset}, so it has learned labels from "
                 f"{skip.first} on: restore an earlier one"
@@ -60,5 +56,5 @@ def with_skips(progress: Progress, new: Iterable[Skip], earlier: Iterable[Skip])
 def _between(before: Mapping[str, Position], after: Mapping[str, Position]) -> Iterator[Skip]:
     for stream, position in after.items():
         whole = Skip(stream, identity_of(position), 0, position.offset - 1, passed=True)
-        if (first := reached(whole, before) or 0) <= whole.last:
+        if (first := offset_reached(whole, before) or 0) <= whole.last:
             yield replace(whole, first=first)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 _RETRY_SECONDS = 10.0
 
 
@@ -85,29 +85,29 @@ class SnapshotWriter:
 
 
 class SnapshotWatcher:
-    """Loads what outranks the running model: a new generation or, when only scoring, any later snapshot."""
+    """Loads a snapshot that should replace the model: a new generation or, with no labels, any later one."""
 
     def __init__(self, folder: SnapshotFolder, settings: WorkerSettings) -> None:
         self._folder, self._settings = folder, settings
         self._thread = ThreadPoolExecutor(1, "snapshot-watcher")
-        self._looking: Future[StreamNB | None] | None = None
-        self._next_look = time.monotonic() + _LOOK_SECONDS
+        self._loading: Future[StreamNB | None] | None = None
+        self._next_poll = time.monotonic() + _POLL_SECONDS
         self._tried = ""
 
     def newer(self, running: Progress | None) -> "StreamNB | None":
         """Never blocks. `running` is None while there has been no snapshot to score with."""
-        if self._looking is None:
-            if time.monotonic() >= self._next_look:
-                self._looking = self._thread.submit(self._load, running)
+        if self._loading is None:
+            if time.monotonic() >= self._next_poll:
+                self._loading = self._thread.submit(self._load, running)
             return None
-        if not self._looking.done():
+        if not self._loading.done():
             return None
-        looking, self._looking = self._looking, None
-        self._next_look = time.monotonic() + _LOOK_SECONDS
+        loading, self._loading = self._loading, None
+        self._next_poll = time.monotonic() + _POLL_SECONDS
         try:
-            return looking.result()
+            return loading.result()
         except (StreamNBError, OSError) as error:
-            self._next_look += _RETRY_SECONDS
+            self._next_poll += _RETRY_SECONDS
             log.error("the running model stays, because the newest snapshot cannot be used: %s", error)
             return None
 

@@ -1,4 +1,4 @@
-"""Users' text on a terminal stays text."""
+"""Print users' text so that it cannot control the terminal."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""From records to events. A record that is no event becomes a rejection, and never spoils its batch."""
+"""From records to events. A bad record becomes a rejection, and the rest of its batch is still used."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
@@ -15,13 +15,15 @@ from stream_nb.inputs.messages import Unseen, text_of
 from stream_nb.inputs.timestamps import seconds_of
 from stream_nb.settings import TEXT, Label, Message
 
-_JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+EventId = str | int | float | None
 
 
 class InputEvent(msgspec.Struct, gc=False):
     # Any `Message`, which msgspec cannot declare: also bytes, or a mapping with attributes.
     text: str
-    id: str | int | float | None = None
+    id: EventId = None
     fields: Any = None
 
 
@@ -29,7 +31,7 @@ class LabelEvent(msgspec.Struct, gc=False):
     """Once decoded, `label` is folded or None for a retraction, `id` a string and `timestamp` in seconds."""
 
     text: str
-    id: str | int | float | None = None
+    id: EventId = None
     label: Label | None = None
     timestamp: float | str | None = None
     automatic: bool | None = None
@@ -55,11 +57,11 @@ class _Decoder(Generic[Event]):
         paths: dict[str, str],
         form: Format,
         settings: WorkerSettings,
-        under: str = "",
+        attribute_prefix: str = "",
     ) -> None:
         self._kind: type[Event] = kind
         self._paths, self._form, self._settings = paths, form, settings
-        self._attributes, self._under = settings.attributes, under
+        self._attributes, self._attribute_prefix = settings.attributes, attribute_prefix
         self._unseen = Unseen(self._attributes.all, "input" if kind is InputEvent else "labels")
         if form == "registry":
             from consumers.events.registry import Registry
@@ -91,7 +93,7 @@ class _Decoder(Generic[Event]):
             try:
                 try:
                     event = direct(record.value) if direct else read(record)
-                except (*_JSON_ERRORS, TypeError):
+                except (*JSON_ERRORS, TypeError):
                     event = read(record)
             except BadRecordError as error:
                 rejections.append(Rejection(record, error.cause, str(error)))
@@ -121,7 +123,9 @@ class _Decoder(Generic[Event]):
     def _message(self, document: object, record: Record) -> object:
         found = {}
         if self._attributes.all:
-            self._unseen.note(found := pick_attributes(self._attributes, self._under, document, record))
+            self._unseen.note(
+                found := pick_attributes(self._attributes, self._attribute_prefix, document, record)
+            )
         paths = self._settings.text_field
         text = record.value if self._form == "raw" else pick_text(paths, document, record, needed=not found)
         return {TEXT: text} | found if found else text
@@ -143,7 +147,7 @@ class _Decoder(Generic[Event]):
             )
         except UnicodeDecodeError:
             raise BadRecordError("malformed", "the JSON is not UTF-8") from None
-        except _JSON_ERRORS as error:
+        except JSON_ERRORS as error:
             raise BadRecordError("malformed", f"not JSON ({error}): check {setting}") from None
 
 
@@ -160,16 +164,16 @@ class InputDecoder(_Decoder[InputEvent]):
 
 
 class LabelDecoder(_Decoder[LabelEvent]):
-    """`under` goes before each attribute's name to make its path."""
+    """`attribute_prefix` goes before each attribute's name to make its path."""
 
-    def __init__(self, settings: WorkerSettings, under: str = "") -> None:
+    def __init__(self, settings: WorkerSettings, attribute_prefix: str = "") -> None:
         paths = {
             "id": settings.id_field,
             "label": settings.label_field,
             "timestamp": settings.timestamp_field,
         }
         paths |= {"automatic": "automatic", "retract": "retract"}
-        super().__init__(LabelEvent, paths, settings.label_format, settings, under)
+        super().__init__(LabelEvent, paths, settings.label_format, settings, attribute_prefix)
         self._allowed = frozenset(settings.allowed_labels or ())
 
     def decode(self, records: Sequence[Record]) -> tuple[list[LabelEvent], list[Record], list[Rejection]]:

@@ -50,10 +50,10 @@ def plain(value: object) -> object:
     return as_text(value) if isinstance(value, bytes) else str(value)
 
 
-def pick_attributes(names: AttributeNames, under: str, document: object, record: Record) -> dict[str, Any]:
-    """`under` goes before each name to make its path."""
+def pick_attributes(names: AttributeNames, prefix: str, document: object, record: Record) -> dict[str, Any]:
+    """`prefix` goes before each name to make its path."""
     try:
-        return names.values(lambda name: plain(pick(under + name, document, record)))
+        return names.values(lambda name: plain(pick(prefix + name, document, record)))
     except InputError as error:
         raise BadRecordError("bad_field", str(error)) from None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -15,18 +15,22 @@ _ENCODER = msgspec.json.Encoder()
 _STATUSES = np.array(["unsure", "sure"], dtype=object)
 
 
-class PredictionEvent(msgspec.Struct, gc=False, omit_defaults=True):
-    """One prediction as it is written. `source` and `fields` are left out when they are None."""
+def _encodes_as(kind: object) -> msgspec.Meta:
+    """Give a field the JSON schema of `kind`, although it holds something quicker to build."""
+    return msgspec.Meta(extra_json_schema=msgspec.json.schema(kind))
 
-    id: object
+
+class PredictionEvent(msgspec.Struct, gc=False, omit_defaults=True):
+    """One prediction. Only a record of the input has a `source`, and only `carry` adds `fields`."""
+
+    id: str | int | float | None
     label: Label | None
     status: Status
     probability: float | None
-    # Encodes as an object from each label to its probability.
-    probabilities: object
+    probabilities: Annotated[Any, _encodes_as(dict[str, float])]
     model: str
-    source: object = None
-    fields: object = None
+    source: Any = None
+    fields: Annotated[Any, _encodes_as(dict)] = None
 
 
 def prediction_events(

@@ -36,7 +36,7 @@ class _Schema(msgspec.Struct, rename="camel"):
 
 
 class Registry:
-    """Fetches each schema once. A silent registry stops the worker: the record may be sound."""
+    """Fetches each schema once. If the registry does not answer the worker stops: the record may be good."""
 
     def __init__(self, url: str, timeout: float) -> None:
         parts = urlsplit(url)

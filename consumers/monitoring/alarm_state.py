@@ -1,4 +1,4 @@
-"""Keep the drift watches in a worker's snapshots. With few labels a day, restarts would else silence them."""
+"""Keep both alarms' state in snapshots. With few labels a day, each restart would otherwise reset them."""
 
 import msgspec
 import numpy as np
@@ -13,7 +13,8 @@ _ARRAY = "watches"
 class AlarmState(msgspec.Struct):
     generation: int
     outcomes: Outcomes
-    heard: SilenceState
+    # "heard" is its name in stored snapshots.
+    silence: SilenceState = msgspec.field(name="heard")
 
     def added_to(self, state: ModelState) -> ModelState:
         encoded = np.frombuffer(msgspec.json.encode(self), np.uint8)
@@ -23,7 +24,7 @@ class AlarmState(msgspec.Struct):
 def resume_alarms(state: ModelState, accuracy: AccuracyAlarm, silence: SilenceAlarm) -> None:
     """A new generation starts afresh, even one that a restore has copied from a worker's snapshot."""
     if _ARRAY in state.arrays:
-        notes = msgspec.json.decode(state.arrays[_ARRAY].tobytes(), type=AlarmState)
-        if notes.generation == state.header.progress.generation:
-            accuracy.resume(notes.outcomes)
-            silence.resume(notes.heard)
+        stored = msgspec.json.decode(state.arrays[_ARRAY].tobytes(), type=AlarmState)
+        if stored.generation == state.header.progress.generation:
+            accuracy.resume(stored.outcomes)
+            silence.resume(stored.silence)

@@ -1,27 +1,31 @@
 """What a worker has done since it started."""
 
+import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+import msgspec
 
 from stream_nb.settings import Label
+
+# By (label, status).
+PredictionCounts = Counter[tuple[Label | None, str]]
 
 
 @dataclass(frozen=True)
 class DriftStatus:
-    """Accuracy on the labelled messages: the latest new ones, each predicted just before it was learned."""
+    """Accuracy on the latest labelled messages, each predicted just before it was learned, and the alarms."""
 
     messages: int = 0
     accuracy: float | None = None
     # By (label, predicted).
     confusion: Counter[tuple[Label, Label]] = field(default_factory=Counter)
-    # The two alarms.
     dropped: bool = False
     labels_stopped: bool = False
 
 
-class DeadLetterSummary(NamedTuple):
+class DeadLetterSummary(msgspec.Struct, frozen=True):
     """Why and when a record was set aside. It holds nothing of the record itself."""
 
     time: float
@@ -31,13 +35,30 @@ class DeadLetterSummary(NamedTuple):
     reason: str
 
 
+class RequestCounts:
+    """Predictions given in answer to requests, by the protocol that asked. Safe from any thread."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._counts: dict[str, PredictionCounts] = {}
+
+    def add(self, via: str, outcomes: Iterable[tuple[Label | None, str]]) -> None:
+        with self._lock:
+            self._counts.setdefault(via, Counter()).update(outcomes)
+
+    def totals(self) -> dict[str, PredictionCounts]:
+        with self._lock:
+            return {via: counts.copy() for via, counts in self._counts.items()}
+
+
 @dataclass
 class Counters:
-    """Written by the loop, and safe to read from any thread: the mappings are replaced, never changed."""
+    """Safe to read from any thread, because the loop replaces a mapping instead of changing it."""
 
     labels: int = 0
-    # Committed predictions, by (label, status).
-    predictions: Counter[tuple[Label | None, str]] = field(default_factory=Counter)
+    # Those committed to the output.
+    predictions: PredictionCounts = field(default_factory=Counter)
+    requests: RequestCounts = field(default_factory=RequestCounts)
     # By ("labels" or "input", cause).
     dead_letters: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Newest first.
@@ -53,5 +74,3 @@ class Counters:
     labelled_at: float | None = None
     snapshot_at: float | None = None
     drift: DriftStatus = field(default_factory=DriftStatus)
-    # If set, the scorer calls it with each batch, on the loop's thread.
-    scored: Callable[..., None] | None = None

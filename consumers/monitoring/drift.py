@@ -17,9 +17,9 @@ from stream_nb.settings import Label, Message
 log = logging.getLogger(__name__)
 
 WINDOW = 1000
-# The alarm compares so many of the latest outcomes with the rest of the window.
+# The alarm compares this many of the latest outcomes with the rest of the window.
 _LATEST = 200
-# It is tested after every label, and mistakes come in bursts, so the bar is far above the usual 2.
+# It is tested after every label, and mistakes come in bursts, so it needs far more than the usual 2 sigmas.
 _ALARM_SIGMAS, _CLEAR_SIGMAS, _LEAST_DROP = 5.0, 2.0, 0.05
 # Labels scored in one burst, and in a second. A faster stream is sampled.
 _BURST, _RATE = 500, 200
@@ -59,7 +59,7 @@ class AccuracyAlarm:
         return self._outcomes.copy()
 
     def resume(self, outcomes: Outcomes) -> None:
-        """Go on from `notes`, or with none start again."""
+        """Go on from an earlier `state`. An empty one starts the alarm again."""
         self._outcomes = outcomes
         self._right = deque((label == predicted for label, predicted in outcomes.values()), WINDOW)
         self.publish()

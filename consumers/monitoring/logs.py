@@ -35,10 +35,10 @@ class StatusReport:
         now, handled = time.monotonic(), self._counters.labels + self._counters.predictions.total()
         rate = round((handled - self._handled) / (now - self._shown_at))
         self._shown_at, self._handled = now, handled
-        # The reason changes with every label while the model fills, so one reason follows another slowly.
+        # Until the model is ready the reason changes with every label, so log it only every few seconds.
         pause = _REASON_SECONDS if waiting_for and self._waiting_for else 0
-        news = waiting_for != self._waiting_for and now - self._logged_at >= pause
-        if lasting := news or now - self._logged_at >= _JSON_STATUS_SECONDS:
+        changed = waiting_for != self._waiting_for and now - self._logged_at >= pause
+        if logged := changed or now - self._logged_at >= _JSON_STATUS_SECONDS:
             self._logged_at, self._waiting_for = now, waiting_for
         state = f"not ready: {waiting_for}" if waiting_for else f"running, {rate:,}/s"
         drift = self._counters.drift
@@ -52,8 +52,10 @@ class StatusReport:
             "accuracy_dropped": drift.dropped,
             "labels_stopped": drift.labels_stopped,
         }
-        level = logging.INFO if lasting else logging.DEBUG
-        log.log(level, "%s; %s", self._summary(), state, extra={"figures": figures, "passing": not news})
+        level = logging.INFO if logged else logging.DEBUG
+        log.log(
+            level, "%s; %s", self._summary(), state, extra={"figures": figures, "status_line": not changed}
+        )
 
     def close(self) -> None:
         log.info("stopped: %s", self._summary(), extra={"figures": self._figures()})
@@ -102,7 +104,7 @@ class TerminalLog(logging.Handler):
         # Labels and file names may hold escape sequences.
         text = record.getMessage()
         text = text if text.isprintable() else repr(text)[1:-1]
-        if getattr(record, "passing", False):
+        if getattr(record, "status_line", False):
             if self._status_line:
                 _write(_CLEAR_LINE + text[: shutil.get_terminal_size().columns - 1])
         elif record.levelno >= logging.INFO:
@@ -115,7 +117,7 @@ def _write(text: str) -> None:
         sys.stderr.write(text)
         sys.stderr.flush()
     except OSError:
-        # A full disk or a closed terminal takes the log, and must not take the worker too.
+        # A full disk or a closed terminal loses the log, but must not stop the worker.
         pass
 
 

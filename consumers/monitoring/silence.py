@@ -11,12 +11,15 @@ from consumers.monitoring.counters import Counters
 log = logging.getLogger(__name__)
 
 _HOUR, _DAY = 3600, 86_400
-# Five times a night's pause outlasts a weekend. So does the limit used until a whole day has been seen.
-_PAUSES, _FIRST_LIMIT, _REMEMBERED_DAYS = 5, 4 * _DAY, 30
+# The limit is this many times the longest recent pause. Five nights' pauses are longer than a weekend.
+_PAUSE_FACTOR = 5
+# The limit until labels have been seen over a whole day. It is also longer than a weekend.
+_FIRST_LIMIT = 4 * _DAY
+_REMEMBERED_DAYS = 30
 
 
 class SilenceState(NamedTuple):
-    """What a `SilenceAlarm` knows."""
+    """What a `SilenceAlarm` keeps across restarts. Snapshots store the fields in this order."""
 
     started_at: float
     last_label_at: float
@@ -38,15 +41,15 @@ class SilenceAlarm:
     def state(self) -> SilenceState:
         return SilenceState(self._started_at, self._last_label_at, self._pauses.copy())
 
-    def resume(self, heard: SilenceState) -> None:
-        self._started_at, self._last_label_at, self._pauses = heard
+    def resume(self, state: SilenceState) -> None:
+        self._started_at, self._last_label_at, self._pauses = state
         self._resumed = True
 
     def label_arrived(self) -> None:
         now = self._clock()
         day, pause = int(now // _DAY), now - self._last_label_at
         if self._resumed:
-            # The first pause after a restart may be the worker's own: it counts as time not watched.
+            # The first pause after a restart may be downtime, so it is not taken for a usual pause.
             self._started_at, pause, self._resumed = self._started_at + pause, 0, False
         self._pauses[day] = max(self._pauses.get(day, 0), pause)
         if len(self._pauses) > _REMEMBERED_DAYS:
@@ -65,4 +68,4 @@ class SilenceAlarm:
     def _usual_limit(self) -> float:
         if self._last_label_at - self._started_at < _DAY:
             return _FIRST_LIMIT
-        return max(_PAUSES * max(self._pauses.values()), _HOUR)
+        return max(_PAUSE_FACTOR * max(self._pauses.values()), _HOUR)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-from consumers.events.decoding import InputEvent, LabelEvent
+from consumers.events.decoding import InputEvent
 from consumers.transports.interface import Record, Source
+from consumers.worker.labelling import Submission
 from stream_nb.arrays import Floats
 from stream_nb.inputs.messages import written_out
 from stream_nb.results import Verdicts
@@ -24,9 +25,9 @@ MAX_BYTES = 32 << 20
 # One in so many of those shown is picked at random, to find the mistakes that the model is sure of.
 RANDOM_EVERY = 5
 
-_LARGEST = 2 << 20
+_MAX_MESSAGE_BYTES = 2 << 20
 _RANDOM_KEPT = 50
-_PINNED = 1000
+_MAX_PINNED = 1000
 # Taking only one in so many of a batch keeps the cost to the stream small.
 _TAKEN_EVERY = 100
 _ANSWERS_REMEMBERED = 10_000
@@ -40,8 +41,8 @@ class Candidate:
     size: int
     # The lead of the best label over the next, when it was last scored.
     margin: float
-    # Once it has been labelled here: what restores the label that it had before, or the lack of one.
-    undo: LabelEvent | None = None
+    # Set when it is first labelled here: submitting this restores its earlier label, or retracts the new one.
+    undo: Submission | None = None
 
 
 def margins(verdicts: Verdicts) -> Floats:
@@ -56,7 +57,7 @@ class ReviewQueue:
     """Safe from any thread. Messages with the same content are one candidate."""
 
     def __init__(self, seed: int | None = None) -> None:
-        self._lock, self._chance = threading.Lock(), np.random.default_rng(seed)
+        self._lock, self._generator = threading.Lock(), np.random.default_rng(seed)
         # Oldest first.
         self._held: dict[str, Candidate] = {}
         self._bytes = 0
@@ -64,7 +65,7 @@ class ReviewQueue:
         self._answered: dict[str, None] = {}
         self._pinned: dict[str, Candidate] = {}
         self._turn = 0
-        # How many may be taken beyond a batch's share: a queueful at the start, then one for each answer.
+        # How many may be taken beyond a batch's share: a full queue at the start, then one for each answer.
         self._credit = MAX_MESSAGES
         self._scored_by: str | None = None
 
@@ -82,12 +83,12 @@ class ReviewQueue:
             share = len(events) // _TAKEN_EVERY + 1
             wanted = min(share + self._credit, len(events))
             self._credit -= wanted - share
-            shuffled = self._chance.permutation(len(events))
+            shuffled = self._generator.permutation(len(events))
             doubtful = shuffled[np.argsort(lead[shuffled], kind="stable")[:wanted]]
-            lucky = shuffled[: min(wanted // RANDOM_EVERY + 1, _RANDOM_KEPT)].tolist()
-            for index in dict.fromkeys([*lucky, *doubtful.tolist()]):
+            at_random = shuffled[: min(wanted // RANDOM_EVERY + 1, _RANDOM_KEPT)].tolist()
+            for index in dict.fromkeys([*at_random, *doubtful.tolist()]):
                 key = self._hold(events[index], records[index].source if records else None, lead[index])
-                if key and index in lucky:
+                if key and index in at_random:
                     self._random.append(key)
             if len(self._held) > MAX_MESSAGES or self._bytes > MAX_BYTES:
                 self._prune()
@@ -95,7 +96,7 @@ class ReviewQueue:
     def _hold(self, event: InputEvent, source: Source | None, margin: float) -> str | None:
         text = written_out(event.text)
         size = len(text) + len(str(event.id))
-        if not text or size > _LARGEST:
+        if not text or size > _MAX_MESSAGE_BYTES:
             return None
         data = text.encode() if isinstance(text, str) else text
         key = xxh3_128_hexdigest(data)
@@ -111,8 +112,8 @@ class ReviewQueue:
         """Drop the very oldest, so that the queue stays recent, and then the most certain."""
         for candidate in list(islice(self._held.values(), len(self._held) // 100 + 1)):
             self._drop(candidate)
-        lucky = set(self._random)
-        ranked = sorted(self._held.values(), key=lambda each: (each.key in lucky, -each.margin))
+        at_random = set(self._random)
+        ranked = sorted(self._held.values(), key=lambda each: (each.key in at_random, -each.margin))
         for candidate in ranked:
             if len(self._held) <= 0.9 * MAX_MESSAGES and self._bytes <= 0.9 * MAX_BYTES:
                 break
@@ -136,13 +137,13 @@ class ReviewQueue:
         """Return the next to be labelled, and for each whether it was picked at random."""
         with self._lock:
             doubtful = iter(sorted(self._held.values(), key=lambda each: each.margin))
-            lucky = iter([self._held[key] for key in self._random if key in self._held])
+            at_random = iter([self._held[key] for key in self._random if key in self._held])
             turns = range(self._turn + 1, self._turn + 1 + count)
         chosen: dict[str, tuple[Candidate, bool]] = {}
         for turn in turns:
-            for pool in (lucky, doubtful) if turn % RANDOM_EVERY == 0 else (doubtful,):
+            for pool in (at_random, doubtful) if turn % RANDOM_EVERY == 0 else (doubtful,):
                 if candidate := next((each for each in pool if each.key not in chosen), None):
-                    chosen[candidate.key] = (candidate, pool is lucky)
+                    chosen[candidate.key] = (candidate, pool is at_random)
                     break
         return list(chosen.values())
 
@@ -152,7 +153,10 @@ class ReviewQueue:
             for candidate in candidates:
                 self._pinned.pop(candidate.key, None)
                 self._pinned[candidate.key] = candidate
-            while len(self._pinned) > _PINNED or sum(each.size for each in self._pinned.values()) > MAX_BYTES:
+            while (
+                len(self._pinned) > _MAX_PINNED
+                or sum(each.size for each in self._pinned.values()) > MAX_BYTES
+            ):
                 del self._pinned[next(iter(self._pinned))]
 
     def find(self, key: str) -> Candidate | None:

@@ -1,36 +1,40 @@
-"""The one interface between the worker and wherever its records live.
+"""The one interface between a worker and wherever its records live.
 
-A transport is a package beside this file (`kafka`, `files`) that exposes three functions:
+A transport is a package beside this file (`kafka`, `files`) that has the functions of `Transport`. Callers
+use the functions of the same names in `selection`, which choose the package from the settings.
 
-    open_transport(settings: WorkerSettings) -> AbstractContextManager[Transport]
-    publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int
-    fetch(settings: WorkerSettings, source: Source) -> Record
-
-`open_transport` checks what it can at once (names exist, outputs can be written) and releases everything
-on exit, committing nothing. `publish` appends events to the topic or file `name`, creating it if need be,
-and returns their number once all are durable. `fetch` reads one input record back, from any thread, and
-moves no position. Callers use the functions of the same names in `selection`, which choose the
-transport from the settings.
-
-Every method is called from the worker's one loop thread. A failure that the transport cannot mend is a
-`TransportError`; the worker then writes a snapshot and exits.
+The methods of `LabelStream` and `InputStream` are all called from the worker's loop, on one thread. A failure
+that the transport cannot mend is a `TransportError`; the worker then writes a snapshot and exits.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
+from consumers.settings import WorkerSettings
 from stream_nb.errors import StreamNBError
-from stream_nb.state import Position
+from stream_nb.state import Position, Progress
+
+LagUnit = Literal["records", "bytes"]
 
 
 class TransportError(StreamNBError):
     """A broker, topic or file that cannot be read or written."""
 
 
+class TransportUnavailableError(TransportError):
+    """The broker did not answer in time. The same call may succeed later."""
+
+
+def partition_name(topic: str, partition: int) -> str:
+    """A partition's key among a snapshot's positions."""
+    return f"{topic}/{partition}"
+
+
 class TopicSource(msgspec.Struct, frozen=True, gc=False):
-    """A record's place on Kafka."""
+    """Where a record was read on Kafka."""
 
     topic: str
     partition: int
@@ -41,7 +45,7 @@ class TopicSource(msgspec.Struct, frozen=True, gc=False):
 
 
 class FileSource(msgspec.Struct, frozen=True, gc=False):
-    """A record's place in a file, or in standard input (`-`): the byte at which its line starts."""
+    """Where a record was read in a file or standard input (`-`): the byte at which its line starts."""
 
     file: str
     offset: int
@@ -51,6 +55,9 @@ class FileSource(msgspec.Struct, frozen=True, gc=False):
 
 
 Source = TopicSource | FileSource
+
+# Stands in as the source when the event of a request is decoded. It is never shown.
+REQUEST_SOURCE = FileSource("request", 0)
 
 
 class Record(msgspec.Struct, gc=False):
@@ -79,6 +86,17 @@ class Outgoing(msgspec.Struct, gc=False):
     # For a prediction: one of `settings.output_names`, or None for the output. Otherwise None.
     destination: str | None = None
 
+    @property
+    def size(self) -> int:
+        return len(self.value) + len(self.key or b"")
+
+
+class SizeLimit(NamedTuple):
+    """The largest `Outgoing.size` that can be written, and the setting that says so."""
+
+    size: int
+    setting: str
+
 
 class LabelStream(Protocol):
     """The whole label stream. It stores no position of its own: positions live in the model's snapshot."""
@@ -96,21 +114,26 @@ class LabelStream(Protocol):
     def positions(self) -> dict[str, Position]:
         """Return the positions just past all that `poll` has returned, keeping any others given to `seek`."""
 
+    def advance(self, progress: Progress, records: Sequence[Record]) -> Progress:
+        """Return `progress` moved past the last `poll`, which gave `records`. It may move without any."""
+
+    def places(self, progress: Progress, records: Sequence[Record]) -> list[tuple[int, int]]:
+        """Return a (partition, rising number) for each of `records`, which were read after `progress`.
+
+        The model orders two labels of one message by these, so that every worker keeps the same one.
+        """
+
     def caught_up(self) -> bool:
         """Whether `poll` has returned everything that was there at the last `seek`. Never blocks for long."""
 
     def lag(self) -> int | None:
-        """Records (on files, bytes) not yet returned, from what is already known. Never blocks."""
+        """How much is not yet returned, in the `lag_unit`, from what is already known. Never blocks."""
 
     def reject(self, dead_letters: Sequence[Outgoing]) -> None:
         """Write dead letters for bad labels, blocking until they are durable. A replay may repeat them."""
 
-
-@runtime_checkable
-class Ending(Protocol):
-    """A label source that can come to an end, as a pipe does. A worker that only learns then stops."""
-
-    def ended(self) -> bool: ...
+    def ended(self) -> bool:
+        """Whether no more labels can ever come, as after the end of a pipe."""
 
 
 class InputStream(Protocol):
@@ -137,14 +160,54 @@ class InputStream(Protocol):
         """Whether all the input that was there at the start is committed. For a pipe: whether it ended."""
 
     def lag(self) -> int | None:
-        """Records (on files, bytes) of this worker's share not yet read, if known. Never blocks."""
+        """How much of this worker's share is not yet read, in the `lag_unit`, if known. Never blocks."""
 
     def ended(self) -> bool:
         """Whether no more input can ever come, as after the end of a pipe. The worker then stops."""
 
 
-class Transport(NamedTuple):
+class Streams(NamedTuple):
     """`labels` is None when only scoring, and `input` is None when only learning."""
 
     labels: LabelStream | None
     input: InputStream | None
+
+
+class LabelWriter(Protocol):
+    """Appends to the label stream, from any thread. It connects when first used, and keeps the connection."""
+
+    def size_limit(self) -> SizeLimit:
+        """Blocks while it connects."""
+
+    def write(self, events: Sequence[Outgoing]) -> None:
+        """Block until all are durable. After a `TransportError`, some may have been written."""
+
+    def close(self) -> None: ...
+
+
+class InputSampler(Protocol):
+    """Reads input that is waiting for a model. It commits nothing, so all of it is still scored later."""
+
+    def sample(self, count: int) -> Iterator[list[Record]]:
+        """Yield about `count` of the newest records that it has not yet sampled, in batches. Blocks."""
+
+
+class Transport(Protocol):
+    """The functions of a transport's package. Each may be called from any thread."""
+
+    lag_unit: LagUnit
+
+    def open_transport(self, settings: WorkerSettings) -> AbstractContextManager[Streams]:
+        """Check at once that names exist and outputs can be written. Leaving commits nothing."""
+
+    def publish(self, settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int:
+        """Append to the topic or file `name`, created if need be. Return the count once all are durable."""
+
+    def fetch(self, settings: WorkerSettings, source: Source) -> Record:
+        """Read one input record back, without moving any position."""
+
+    def label_writer(self, settings: WorkerSettings) -> LabelWriter | None:
+        """None if there is no label stream, or it is a pipe."""
+
+    def input_sampler(self, settings: WorkerSettings) -> InputSampler | None:
+        """None if there is no input, or it never waits for a model."""

@@ -2,37 +2,41 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from importlib import import_module
-from typing import Protocol, cast
 
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Outgoing, Record, Source, TopicSource, Transport, TransportError
+from consumers.transports.interface import (
+    InputSampler,
+    LabelWriter,
+    LagUnit,
+    Outgoing,
+    Record,
+    Source,
+    Streams,
+    TopicSource,
+    Transport,
+    TransportError,
+)
 
 
-class _Package(Protocol):
-    def open_transport(self, settings: WorkerSettings) -> AbstractContextManager[Transport]: ...
+def _transport(settings: WorkerSettings) -> Transport:
+    # Imported late, so that a command loads only the transport that it uses.
+    if settings.bootstrap:
+        from consumers.transports import kafka
 
-    def publish(self, settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int: ...
+        return kafka
+    from consumers.transports import files
 
-    def fetch(self, settings: WorkerSettings, source: Source) -> Record: ...
-
-
-def _package(settings: WorkerSettings) -> _Package:
-    # Imported late, so that a run on files does not pay for loading the Kafka client.
-    return cast(
-        _Package,
-        import_module("consumers.transports.kafka" if settings.bootstrap else "consumers.transports.files"),
-    )
+    return files
 
 
-def open_transport(settings: WorkerSettings) -> AbstractContextManager[Transport]:
+def open_transport(settings: WorkerSettings) -> AbstractContextManager[Streams]:
     """Open the labels, input and outputs that `settings` name. Raises `TransportError`."""
-    return _package(settings).open_transport(settings)
+    return _transport(settings).open_transport(settings)
 
 
 def publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int:
     """Append `events` to the topic or file `name`, and return their number once all are durable."""
-    return _package(settings).publish(settings, name, events)
+    return _transport(settings).publish(settings, name, events)
 
 
 def fetch(settings: WorkerSettings, source: Source) -> Record:
@@ -41,4 +45,18 @@ def fetch(settings: WorkerSettings, source: Source) -> Record:
     name = source.topic if isinstance(source, TopicSource) else source.file
     if name not in settings.inputs or on_kafka != bool(settings.bootstrap):
         raise TransportError(f"{name!r} is not one of this service's inputs")
-    return _package(settings).fetch(settings, source)
+    return _transport(settings).fetch(settings, source)
+
+
+def label_writer(settings: WorkerSettings) -> LabelWriter | None:
+    """None if there is no label topic or file to append to."""
+    return _transport(settings).label_writer(settings)
+
+
+def input_sampler(settings: WorkerSettings) -> InputSampler | None:
+    """None if no input ever waits for a model."""
+    return _transport(settings).input_sampler(settings)
+
+
+def lag_unit(settings: WorkerSettings) -> LagUnit:
+    return _transport(settings).lag_unit

@@ -1,5 +1,6 @@
-"""From a request's body to input events, within the limits."""
+"""From a request's body to input events and labels, within the limits."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -8,17 +9,19 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from consumers.events.decoding import InputDecoder, InputEvent
+from consumers.events.decoding import JSON_ERRORS, InputDecoder, InputEvent
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import FileSource, Record
+from consumers.transports.interface import REQUEST_SOURCE, FileSource, Record, Source, TopicSource
+from consumers.web.schemas import LabelFields, SourceFields
+from consumers.worker.labelling import Submission, first_id
 
 # Room for a mail with 25 MB of attachments, in base64 inside JSON.
 MAX_BODY_BYTES = 64 << 20
 MAX_EVENTS = 10_000
+# Each source is read back on its own, which on Kafka takes a connection.
+MAX_SOURCES = 100
 
-JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-# The source of a record that came in a request. It is never shown.
-REQUEST = FileSource("request", 0)
+RAW_MESSAGE = "message/rfc822"
 
 _FORMS = "send one JSON event, a JSON list of them, or a raw message as message/rfc822"
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -26,7 +29,7 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 class Body(NamedTuple):
     data: bytes
-    # Whether it is the message itself. Any other type is read as JSON, since curl calls everything a form.
+    # Whether it is the message itself. Any other type is read as JSON, because curl's default type is a form.
     raw: bool
 
     @property
@@ -46,8 +49,8 @@ class Body(NamedTuple):
         except JSON_ERRORS as error:
             raise HTTPException(400, f"the body is not JSON: {error}") from None
 
-    def place(self, index: int) -> str:
-        return f"event {index}: " if self.is_list else ""
+    def error_prefix(self, index: int | None) -> str:
+        return f"event {index}: " if self.is_list and index is not None else ""
 
 
 @cache
@@ -58,7 +61,7 @@ def _overlong_list() -> "msgspec.json.Decoder[object]":
 
 
 async def read_body(request: Request) -> Body:
-    # Starlette's `headers` and `stream` would be a quarter of the cost of classifying a short message.
+    # Starlette's `headers` and `stream` are not used: they would be a quarter of a short request's cost.
     headers, parts, size, more = dict(request.scope["headers"]), [], 0, True
     if headers.get(b"content-encoding", b"identity") != b"identity":
         raise HTTPException(415, "the body must not be compressed: leave out Content-Encoding")
@@ -70,7 +73,7 @@ async def read_body(request: Request) -> Body:
         parts.append(message["body"])
         _check_size(size := size + len(parts[-1]))
         more = message["more_body"]
-    if headers.get(b"content-type", b"").lower().startswith(b"message/rfc822"):
+    if headers.get(b"content-type", b"").lower().startswith(RAW_MESSAGE.encode()):
         return Body(b"".join(parts), raw=True)
     return Body(b"".join(parts).removeprefix(b"\xef\xbb\xbf"), raw=False)
 
@@ -96,17 +99,57 @@ class EventReader:
         if body.raw:
             return [InputEvent(body.data)]  # type: ignore[arg-type]
         documents = body.documents()
-        events, _, rejections = self._configured.decode([Record(each, REQUEST) for each in documents])
+        events, _, rejections = self._configured.decode([Record(each, REQUEST_SOURCE) for each in documents])
         if rejections:
-            return [self.event(document, body.place(index)) for index, document in enumerate(documents)]
+            return [
+                self._event(document, body.error_prefix(index)) for index, document in enumerate(documents)
+            ]
         return events
 
-    def event(self, document: bytes, place: str) -> InputEvent:
-        records = [Record(document, REQUEST)]
+    def submissions(self, body: Body) -> Iterator[Submission]:
+        if body.raw:
+            raise HTTPException(415, 'a raw message has no label: send {"text_base64": ..., "label": ...}')
+        documents = body.documents()
+        prefixes = list(map(body.error_prefix, range(len(documents))))
+        labels = list(map(read_label_fields, documents, prefixes))
+        if sum(fields.source is not None for fields in labels) > MAX_SOURCES:
+            raise HTTPException(
+                413, f"more than {MAX_SOURCES} of the labels name a source: send them in parts"
+            )
+        return map(self._submission, labels, documents, prefixes)
+
+    def _submission(self, fields: LabelFields, document: bytes, prefix: str) -> Submission:
+        message: str | Source
+        if fields.source is None:
+            event = self._event(document, prefix)
+            message, id = event.text, first_id(fields.id, event.id)
+        else:
+            message, id = _source(fields.source, prefix), fields.id
+        return Submission(message, fields.label, id, fields.timestamp, fields.automatic, fields.retract)
+
+    def _event(self, document: bytes, prefix: str) -> InputEvent:
+        records = [Record(document, REQUEST_SOURCE)]
         events, _, rejections = self._configured.decode(records)
         if events := events or self._plain.decode(records)[0]:
             return events[0]
         _, cause, reason = rejections[0]
         if cause == "malformed":
             reason = reason.replace("check input_format", _FORMS)
-        raise HTTPException(400 if cause == "malformed" else 422, place + reason)
+        raise HTTPException(400 if cause == "malformed" else 422, prefix + reason)
+
+
+def read_label_fields(document: bytes, prefix: str = "") -> LabelFields:
+    try:
+        return msgspec.json.decode(document, type=LabelFields)
+    except msgspec.ValidationError as error:
+        raise HTTPException(422, f"{prefix}{error}") from None
+    except JSON_ERRORS as error:
+        raise HTTPException(400, f"the body is not JSON: {error}") from None
+
+
+def _source(given: SourceFields, prefix: str) -> Source:
+    if given.topic is not None and given.partition is not None:
+        return TopicSource(given.topic, given.partition, given.offset)
+    if given.file is not None:
+        return FileSource(given.file, given.offset)
+    raise HTTPException(422, f"{prefix}a source needs a topic and a partition, or a file")

@@ -1,118 +1,129 @@
-"""What each route does. `openapi.json` describes them. Whatever can block runs off the event loop."""
+"""What each route does. `routes` declares them. Whatever can block runs off the event loop."""
 
 import asyncio
 import time
+from functools import partial
 
-import msgspec
+from msgspec.structs import asdict
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from consumers.review.queue import ReviewQueue
-from consumers.web.bodies import Body, EventReader, read_body
-from consumers.web.label_writer import LabelWriter
-from consumers.web.labelling import Labeller
+from consumers.review.actions import ReviewActions
+from consumers.web.batching import RequestBatcher
+from consumers.web.bodies import Body, EventReader, read_body, read_label_fields
+from consumers.web.dashboard import Dashboard, describe_model
 from consumers.web.metrics import Metrics
-from consumers.web.overview import Overview, describe_model
-from consumers.web.replies import reply, unavailable
-from consumers.web.reviewing import Reviewer
-from consumers.web.scoring import RequestScorer, live_model
+from consumers.web.parameters import LIMIT, SINCE, TOP
+from consumers.web.replies import refusal_for, reply
+from consumers.web.schemas import Health, ReviewList, ReviewMessage, SourceFields
 from consumers.web.snapshot_list import SnapshotList
-from consumers.worker.scorer import Scored
+from consumers.worker.errors import RequestError, UnavailableError
+from consumers.worker.labelling import WrittenLabel
 from consumers.worker.worker import Worker
-from stream_nb.display.highlights import passages
-from stream_nb.errors import InputError
+from stream_nb.display.excerpts import excerpt
 
 # Longer than a commit may take by default, or the first compile does.
 STUCK_SECONDS = 60
 # A body up to this size is decoded on the event loop.
 _SMALL_BYTES = 64 << 10
+_EXCERPT_CHARACTERS = 1500
 
 
 class Endpoints:
-    def __init__(self, worker: Worker, writer: LabelWriter) -> None:
-        settings, snapshots = worker.settings, SnapshotList(worker)
-        self._worker, self._queue, self._reader = worker, ReviewQueue(), EventReader(settings)
+    def __init__(self, worker: Worker) -> None:
+        snapshots = SnapshotList(worker)
         self.metrics = Metrics(worker, snapshots)
-        self.overview = Overview(worker, self.metrics, snapshots, writer.name)
-        self._scorer = RequestScorer(worker, self._queue, self.metrics)
-        self._labeller = Labeller(settings, self._reader, writer)
-        self._reviewer = Reviewer(worker, self._queue, self._labeller)
-        worker.counters.scored = self._scored
-
-    def _scored(self, batch: Scored) -> None:
-        self.metrics.scored(batch)
-        self._queue.offer(batch.events, batch.records, batch.verdicts)
+        self.dashboard = Dashboard(worker, self.metrics, snapshots)
+        self._worker, self._reader, self._review = worker, EventReader(worker.settings), ReviewActions(worker)
+        self._classify_events = partial(worker.classify, via="http")
+        self._batcher = RequestBatcher(self._classify_events)
 
     async def get_health(self, _: Request) -> Response:
         looped_at = self._worker.counters.looped_at
         if looped_at is not None and time.time() - looped_at > STUCK_SECONDS:
-            raise unavailable(f"the loop has not turned for {time.time() - looped_at:.0f} seconds")
-        return reply({"status": "ok"})
+            raise UnavailableError(f"the loop has not turned for {time.time() - looped_at:.0f} seconds")
+        return reply(Health("ok"))
 
     async def get_readiness(self, _: Request) -> Response:
-        live_model(self._worker)
-        return reply({"status": "ok"})
+        self._worker.live_model()
+        return reply(Health("ok"))
 
     async def get_metrics(self, _: Request) -> Response:
         return Response(await asyncio.to_thread(self.metrics.text), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def get_model(self, _: Request) -> Response:
-        return reply(await asyncio.to_thread(describe_model, live_model(self._worker)))
+        return reply(await asyncio.to_thread(describe_model, self._worker.live_model()))
 
     async def classify(self, request: Request) -> Response:
         body = await read_body(request)
         if len(body.data) > _SMALL_BYTES or body.is_list:
             return await asyncio.to_thread(self._classify, body)
-        return reply(await self._scorer.score_one(self._reader.events(body)[0]))
+        return reply(await self._batcher.classify(self._reader.events(body)[0]))
 
     def _classify(self, body: Body) -> Response:
-        predictions = self._scorer.score(self._reader.events(body))
+        predictions = self._classify_events(self._reader.events(body))
         return reply(predictions if body.is_list else predictions[0])
 
     async def explain(self, request: Request) -> Response:
-        top = _whole_number(request, "top", 10, 1000)
+        top = TOP.read(request)
         return await asyncio.to_thread(self._explain, await read_body(request), top)
 
     def _explain(self, body: Body, top: int) -> Response:
         if body.is_list:
             raise HTTPException(422, "one message is explained at a time: send an event, not a list")
-        (event,), model = self._reader.events(body), live_model(self._worker)
-        try:
-            explanation = model.explain(event.text, top)
-        except InputError as error:
-            raise HTTPException(409, str(error)) from None
-        more = {
-            "status": model.classify([event.text])[0].status,
-            "model": model.version,
-            "passages": passages(event.text, model.settings, explanation.tokens),
-        }
-        return reply(msgspec.structs.asdict(explanation) | more)
+        (event,) = self._reader.events(body)
+        return reply(self._worker.explain(event.text, top))
 
     async def post_labels(self, request: Request) -> Response:
-        body = await read_body(request)
-        written = await asyncio.to_thread(self._labeller.post, body)
+        return await asyncio.to_thread(self._post_labels, await read_body(request))
+
+    def _post_labels(self, body: Body) -> Response:
+        # Asked first, because correcting the body would be of no use without a label stream.
+        self._worker.submitter.require_writer()
+        try:
+            written = self._worker.submit_labels(self._reader.submissions(body))
+        except RequestError as error:
+            return refusal_for(error, body.error_prefix(error.index))
         return reply(written if body.is_list else written[0])
 
     async def get_review(self, request: Request) -> Response:
-        return reply(await asyncio.to_thread(self._reviewer.first, _whole_number(request, "limit", 10, 100)))
+        return reply(await asyncio.to_thread(self._review_list, LIMIT.read(request)))
+
+    def _review_list(self, count: int) -> ReviewList:
+        chosen, model = self._review.first(count), self._worker.live_model()
+        predictions = model.classify([candidate.event.text for candidate, _ in chosen])
+        messages = [
+            ReviewMessage(
+                key=candidate.key,
+                id=candidate.event.id,
+                source=SourceFields(**asdict(candidate.source)) if candidate.source else None,
+                excerpt=excerpt(candidate.event.text, model.settings, characters=_EXCERPT_CHARACTERS),
+                random=at_random,
+                label=prediction.label,
+                status=prediction.status,
+                probability=prediction.probability,
+            )
+            for (candidate, at_random), prediction in zip(chosen, predictions, strict=True)
+        ]
+        return ReviewList(len(self._review.queue), messages)
 
     async def answer_review(self, request: Request) -> Response:
         body = await read_body(request)
-        return reply(await asyncio.to_thread(self._reviewer.answer, request.path_params["key"], body))
+        return reply(await asyncio.to_thread(self._answer_review, request.path_params["key"], body))
+
+    def _answer_review(self, key: str, body: Body) -> WrittenLabel:
+        fields = read_label_fields(body.data)
+        if fields.retract:
+            return self._review.undo(key)
+        if fields.label is None:
+            return WrittenLabel(self._review.skip(key).event.id, None)
+        return self._review.label(key, fields.label, fields.timestamp, fields.automatic)
 
     async def get_overview(self, request: Request) -> Response:
-        since = _whole_number(request, "since", 0, 10**11, least=0)
-        return reply(await asyncio.to_thread(self.overview.now, since))
+        return reply(await asyncio.to_thread(self.dashboard.overview, SINCE.read(request)))
 
     async def get_tokens(self, _: Request) -> Response:
-        live_model(self._worker)
-        return reply(await asyncio.to_thread(self.overview.telling_tokens))
-
-
-def _whole_number(request: Request, name: str, default: int, most: int, least: int = 1) -> int:
-    text = request.query_params.get(name, str(default))
-    if not (text.isascii() and text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
-        raise HTTPException(422, f"{name} must be a whole number from {least} to {most}")
-    return int(text)
+        self._worker.live_model()
+        return reply(await asyncio.to_thread(self.dashboard.telling_tokens))

@@ -1,4 +1,4 @@
-"""Every metric's name and meaning. No label takes more than a bounded number of values."""
+"""Every metric's name and meaning. Each Prometheus label has a bounded number of values."""
 
 import threading
 import time
@@ -18,8 +18,9 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import INF
 
 from consumers.events.dead_letters import Cause
+from consumers.transports.selection import lag_unit
 from consumers.web.snapshot_list import SnapshotList
-from consumers.worker.scorer import Scored
+from consumers.worker.scorer import ScoredBatch
 from consumers.worker.worker import Worker
 from stream_nb.settings import Label
 
@@ -30,7 +31,6 @@ OTHER = "OTHER"
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, INF)
 
-Outcomes = Counter[tuple[Label | None, str]]
 _Series = Mapping[tuple[str, ...], float | None]
 
 
@@ -39,7 +39,6 @@ class Metrics(Collector):
         self._worker, self._snapshots = worker, snapshots
         self._registry, self._lock = CollectorRegistry(), threading.Lock()
         self._names: dict[Label | None, str] = {None: ""}
-        self._answered: Outcomes = Counter()
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry.register(self)
         ProcessCollector(PREFIX, registry=self._registry)
@@ -50,24 +49,24 @@ class Metrics(Collector):
         self.request_seconds = self._histogram(
             "http_request_seconds", "Answering a request.", "route", "code"
         )
+        worker.listeners.append(self._time_batch)
 
     def _histogram(self, name: str, meaning: str, *labels: str) -> Histogram:
         return Histogram(name, meaning, labels, PREFIX, registry=self._registry, buckets=_SECONDS)
 
-    def scored(self, batch: Scored) -> None:
+    def _time_batch(self, batch: ScoredBatch) -> None:
+        if batch.records is None:
+            return
         self._batch_seconds.observe(batch.seconds)
         if batch.records and (written := batch.records[0].timestamp) and written > 0:
             self._delay_seconds.observe(max(0, time.time() - written / 1000))
 
-    def answered(self, outcomes: Outcomes) -> None:
-        with self._lock:
-            self._answered.update(outcomes)
-
     def predictions(self) -> Counter[tuple[str, str, str]]:
-        """By label, status and "stream" or "http". A label keeps its name, so that no counter ever falls."""
+        """By label, status and "stream" or protocol. A label keeps its series, so no counter ever falls."""
         counts: Counter[tuple[str, str, str]] = Counter()
+        counters = self._worker.counters
         with self._lock:
-            for via, outcomes in (("stream", self._worker.counters.predictions), ("http", self._answered)):
+            for via, outcomes in ({"stream": counters.predictions} | counters.requests.totals()).items():
                 for (label, status), count in outcomes.most_common():
                     if label not in self._names and len(self._names) <= MAX_LABEL_VALUES:
                         self._names[label] = str(label)
@@ -91,7 +90,7 @@ class Metrics(Collector):
         )
         yield _counter("export_failures", "Scheduled exports that failed.", counters.export_failures)
         lag: _Series = {("labels",): counters.label_lag, ("input",): counters.input_lag}
-        if self._worker.settings.bootstrap:
+        if lag_unit(self._worker.settings) == "records":
             yield _gauge("lag_records", "Records not yet handled.", lag, "stream")
         else:
             yield _gauge("lag_bytes", "Bytes of a followed file not yet handled.", lag, "stream")

@@ -17,7 +17,6 @@ import uvicorn
 from consumers.settings import WorkerSettings
 from consumers.web.app import OPEN_PATHS, create_app
 from consumers.web.guard import Guard
-from consumers.web.label_writer import LabelWriter
 from consumers.worker.default_labels import with_default_labels
 from consumers.worker.worker import Worker
 from stream_nb.errors import SettingsError
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 
 TOKEN_VARIABLE = "STREAM_NB_TOKEN"
 _ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):)?(\d{1,5})", re.ASCII)
-# A request needs the interpreter several times, and by default waits 5 ms for it each time.
+# A request needs the GIL several times, and by default would wait 5 ms for the loop to yield it each time.
 _SWITCH_SECONDS = 0.0005
 _SHUTDOWN_SECONDS = 5
 
@@ -44,16 +43,14 @@ def serve(settings: WorkerSettings) -> Iterator[Served]:
         raise SettingsError(f"{TOKEN_VARIABLE} must be printable ASCII without spaces, to fit in a header")
     token = given or secrets.token_urlsafe(32)
     host, port = _address(settings.http or "")
-    with _listen(host, port) as listener:
-        worker = Worker(with_default_labels(settings))
+    with _listen(host, port) as listener, closing(Worker(with_default_labels(settings))) as worker:
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
-        with closing(LabelWriter(worker.settings)) as writer:
-            app = Guard(create_app(worker, writer), token, OPEN_PATHS, [host, *settings.http_hosts])
-            with _running(app, listener):
-                # A fragment is never sent, so no proxy logs it. The user's own token is not shown.
-                log.info("the dashboard is at %s/%s", url, "" if given else f"#token={token}")
-                yield Served(worker, url, token)
+        app = Guard(create_app(worker), token, OPEN_PATHS, [host, *settings.http_hosts])
+        with _running(app, listener):
+            # A fragment is never sent, so no proxy logs it. The user's own token is not shown.
+            log.info("the dashboard is at %s/%s", url, "" if given else f"#token={token}")
+            yield Served(worker, url, token)
 
 
 def _address(text: str) -> tuple[str, int]:

@@ -6,13 +6,13 @@ from stream_nb.errors import SnapshotError
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.snapshots.names import Entry
 
-_LOOK_SECONDS = 2
+_CACHE_SECONDS = 2
 
 
 class SnapshotList:
     def __init__(self, worker: Worker) -> None:
         self._counters, self._folder = worker.counters, SnapshotFolder(worker.settings.model or "")
-        self._entries = AdaptiveCache(self._look, list[Entry](), _LOOK_SECONDS)
+        self._entries = AdaptiveCache(self._list, list[Entry](), _CACHE_SECONDS)
 
     def entries(self) -> list[Entry]:
         """Newest first."""
@@ -22,9 +22,9 @@ class SnapshotList:
         times = [entry.written.timestamp() for entry in self.entries()[:1]]
         return max(filter(None, [*times, self._counters.snapshot_at]), default=None)
 
-    def _look(self) -> list[Entry]:
+    def _list(self) -> list[Entry]:
         try:
             return self._folder.entries()
         except (SnapshotError, OSError):
-            # The worker looks every second, and logs it.
+            # `SnapshotWatcher` lists the same folder every second, and logs the failure.
             return []

@@ -1,1 +1,1 @@
-"""One worker of `stream-nb run`: its loop, which learns from one stream and scores another."""
+"""A worker: one process that learns from the label stream, scores the input, and answers requests."""

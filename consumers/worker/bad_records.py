@@ -13,7 +13,7 @@ from stream_nb.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# A stream that has been sound must fill nearly all of the window with bad records to be stopped.
+# The worker stops if `_BAD_SHARE` of the last `_WINDOW` records are bad, once it has seen `_FEWEST`.
 _WINDOW = 1000
 _FEWEST = 20
 _BAD_SHARE = 0.95
@@ -34,13 +34,13 @@ class BadRecords:
         self._seen = self._bad = 0
         self._next_warning = 0.0
 
-    def letters(self, good: int, rejections: Sequence[Rejection]) -> list[Outgoing]:
-        """Return a batch's dead letters. Raises `BadStreamError` instead, so that the batch stays unread."""
+    def dead_letters(self, good: int, rejections: Sequence[Rejection]) -> list[Outgoing]:
+        """Return a batch's dead letters. If nearly all are bad, raise, so that the batch is not committed."""
         # Tombstones are a normal part of a compacted topic.
         bad = [rejection for rejection in rejections if rejection.cause != "tombstone"]
         self._remember(good + len(bad), len(bad))
-        hopeless = self._seen >= _FEWEST and self._bad >= _BAD_SHARE * self._seen
-        if bad and hopeless and not self._settings.accept_bad_records:
+        mostly_bad = self._seen >= _FEWEST and self._bad >= _BAD_SHARE * self._seen
+        if bad and mostly_bad and not self._settings.accept_bad_records:
             reason = Counter(rejection.reason for rejection in bad).most_common(1)[0][0]
             source = next(rejection.record.source for rejection in bad if rejection.reason == reason)
             raise BadStreamError(
@@ -50,7 +50,7 @@ class BadRecords:
             )
         return [dead_letter(rejection, self._stream) for rejection in rejections]
 
-    def written(self, rejections: Sequence[Rejection]) -> None:
+    def count_written(self, rejections: Sequence[Rejection]) -> None:
         """Count dead letters that are durable."""
         if not rejections:
             return

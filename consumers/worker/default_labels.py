@@ -1,4 +1,4 @@
-"""Where labels go for someone who gives --http and no --labels."""
+"""Choose a label file for a worker that takes requests but was given no --labels."""
 
 import logging
 import os
@@ -19,10 +19,10 @@ def with_default_labels(settings: WorkerSettings) -> WorkerSettings:
     if not (path.exists() and path.stat().st_size):
         folder = SnapshotFolder(settings.model)
         header = folder.open_newest(folder.storage.verify)
-        # Learning beside the worker that feeds this folder would fork its snapshots.
-        fed = header and header.progress.positions.keys() - {str(path.absolute())}
+        # Another worker learns into this folder. If both did, their snapshots would diverge.
+        other_streams = header and header.progress.positions.keys() - {str(path.absolute())}
         # With input, a folder that holds no model is more likely misspelt than new.
-        if settings.inputs or (header and (fed or not os.access(settings.model, os.W_OK))):
+        if settings.inputs or (header and (other_streams or not os.access(settings.model, os.W_OK))):
             return settings
         publish(settings, str(path), [])
     log.info("labels are kept in %s", path)

@@ -10,7 +10,7 @@ import numpy as np
 
 from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.events.predictions import encode_lines, prediction_events
-from consumers.monitoring.counters import Counters
+from consumers.monitoring.counters import Counters, PredictionCounts
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import InputStream, Outgoing, Record
 from consumers.worker.bad_records import BadRecords
@@ -23,13 +23,15 @@ if TYPE_CHECKING:
     from stream_nb import StreamNB
 
 
-class Scored(NamedTuple):
-    """A committed batch, as `Counters.scored` gets it. `seconds` covers decoding, scoring and the commit."""
+class ScoredBatch(NamedTuple):
+    """Messages that have been answered, from the input stream or from requests."""
 
-    events: list[InputEvent]
-    records: list[Record]
+    events: Sequence[InputEvent]
     verdicts: Verdicts
-    seconds: float
+    # None for requests.
+    records: Sequence[Record] | None = None
+    # For the input stream: the time taken by decoding, scoring and the commit.
+    seconds: float = 0
 
 
 class Scorer:
@@ -38,11 +40,11 @@ class Scorer:
         self._decoder = InputDecoder(settings)
         self._bad = BadRecords("input", settings, counters)
 
-    def answer(self, records: Sequence[Record], model: "StreamNB") -> None:
-        """Score the batch that was last polled, and commit it."""
+    def answer(self, records: Sequence[Record], model: "StreamNB") -> ScoredBatch | None:
+        """Score the batch that was last polled, and commit it. None if it was given up, to be read again."""
         started = time.perf_counter()
         events, kept, rejections = self._decoder.decode(records)
-        letters = self._bad.letters(len(events), rejections)
+        letters = self._bad.dead_letters(len(events), rejections)
         verdicts = model.verdicts([event.text for event in events])
         predictions = prediction_events(
             verdicts,
@@ -53,7 +55,7 @@ class Scorer:
         )
         # A batch has few outcomes, so each is counted and routed once, by its first prediction.
         outcomes, routes = 2 * verdicts.best + verdicts.sure, {}
-        tally: Counter[tuple[Label | None, str]] = Counter()
+        tally: PredictionCounts = Counter()
         distinct = np.unique(outcomes, return_index=True, return_counts=True)
         for outcome, first, count in np.transpose(distinct).tolist():
             label, status = predictions[first].label, predictions[first].status
@@ -61,14 +63,14 @@ class Scorer:
             routes[outcome] = self._route(label, status)
         values, keys = encode_lines(predictions).split(b"\n"), [record.key for record in kept]
         outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist())))
-        if self.stream.commit(outgoing, letters):
-            self._counters.predictions = self._counters.predictions + tally
-            self._bad.written(rejections)
-            if scored := self._counters.scored:
-                scored(Scored(events, kept, verdicts, time.perf_counter() - started))
+        if not self.stream.commit(outgoing, letters):
+            return None
+        self._counters.predictions = self._counters.predictions + tally
+        self._bad.count_written(rejections)
+        return ScoredBatch(events, verdicts, kept, time.perf_counter() - started)
 
     def _route(self, label: Label | None, status: str) -> str | None:
-        """A route for a doubt outranks one for the label, which outranks one for `sure`."""
+        """A route for `unsure` or `not_ready` comes first, then the label's, then the one for `sure`."""
         routes = self._settings.routes
         if status != "sure" and status in routes:
             return routes[status]

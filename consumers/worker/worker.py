@@ -1,27 +1,34 @@
-"""The loop behind `stream-nb run`: learn a batch of labels, score a batch of input, and again."""
+"""One worker of `stream-nb run`: a loop that learns and scores, and the requests it answers meanwhile."""
 
 import logging
 import threading
 import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from consumers.checkpoints.snapshots import SnapshotWatcher, SnapshotWriter
+from consumers.events.decoding import InputEvent
+from consumers.events.predictions import PredictionEvent, prediction_events
 from consumers.monitoring.counters import Counters
 from consumers.monitoring.logs import StatusReport
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Record, Transport
+from consumers.transports.interface import Record, Streams
 from consumers.transports.selection import open_transport
+from consumers.worker.errors import UnavailableError
+from consumers.worker.labelling import LabelSubmitter, Submission, WrittenLabel
 from consumers.worker.learner import Learner
-from consumers.worker.scorer import Scorer
+from consumers.worker.scorer import ScoredBatch, Scorer
 from consumers.worker.signals import stopping_on_signals
 from stream_nb.errors import SettingsError, SnapshotError, StreamNBError
-from stream_nb.settings import check_settings
+from stream_nb.inputs.messages import AttributeNames
+from stream_nb.settings import Message, check_settings
 from stream_nb.snapshots import SnapshotFolder
 from stream_nb.state import ModelState
 
 if TYPE_CHECKING:
     from consumers.checkpoints.exports import Exporter
+    from consumers.worker.explaining import ExplainedPrediction
     from stream_nb import StreamNB
 
 log = logging.getLogger(__name__)
@@ -32,13 +39,16 @@ _WAIT_SECONDS = 0.05
 
 def run_worker(settings: WorkerSettings, stop: threading.Event | None = None) -> "Worker":
     """Run until idle, `stop`, or (in the main thread) Ctrl-C or SIGTERM. Raises `StreamNBError`."""
-    worker = Worker(settings, stop)
-    worker.run()
+    with closing(Worker(settings, stop)) as worker:
+        worker.run()
     return worker
 
 
 class Worker:
-    """One worker. Other threads may read `model`, `ready` and `counters`, and set `stop`."""
+    """One thread calls `run`. Any other may make requests, read `model` and `counters`, and set `stop`.
+
+    The requests are `classify`, `explain` and `submit_label`. They block, and refuse with a `RequestError`.
+    """
 
     def __init__(self, settings: WorkerSettings, stop: threading.Event | None = None) -> None:
         if not settings.model:
@@ -51,11 +61,14 @@ class Worker:
         if state is None and settings.inputs and not (settings.labels or settings.bootstrap):
             raise SnapshotError(f"no model in {self._folder.path}: train one first, or give --labels")
         # The decoders are made once, so a worker keeps its attributes and adopts no model with others.
-        self.settings = settings.with_attributes_of(state.header.settings if state else {})
+        self.settings = settings.with_stored(state.header if state else None, *AttributeNames._fields)
         self.stop = stop or threading.Event()
         self.counters = Counters()
         # The model that scores. None until it has caught up with the labels, or a snapshot has appeared.
         self.model: StreamNB | None = None
+        # Each is called with every batch that is answered, on the thread that scored it.
+        self.listeners: list[Callable[[ScoredBatch], None]] = []
+        self.submitter = LabelSubmitter(self.settings)
         self._learner: Learner | None = None
         self._scorer: Scorer | None = None
         self._writer: SnapshotWriter | None = None
@@ -72,14 +85,62 @@ class Worker:
         """Whether the labels are caught up, so that input is being scored as soon as the model allows."""
         return self.model is not None
 
+    @property
+    def unready_reason(self) -> str:
+        """What the worker is waiting for while it is not `ready`."""
+        return "catching up with the labels" if self.settings.labels else "waiting for a snapshot"
+
+    def live_model(self) -> "StreamNB":
+        """The model that scores now. Raises `UnavailableError` until the worker is `ready`."""
+        if (model := self.model) is None:
+            raise UnavailableError(self.unready_reason)
+        return model
+
+    def classify(self, events: Sequence[InputEvent], *, via: str) -> list[PredictionEvent]:
+        """Predict as for the input stream, but write nothing. `via` names the protocol in the metrics."""
+        model = self.live_model()
+        if not events:
+            return []
+        verdicts = model.verdicts([event.text for event in events])
+        fields = [event.fields for event in events] if self.settings.carry else None
+        predictions = prediction_events(verdicts, model.version, [event.id for event in events], None, fields)
+        self.counters.requests.add(via, [(each.label, each.status) for each in predictions])
+        self._tell_listeners(ScoredBatch(events, verdicts))
+        return predictions
+
+    def explain(self, message: Message, top: int = 10) -> "ExplainedPrediction":
+        """Give the `top` deciding tokens. Raises `ConflictError` until the model has two classes."""
+        # Imported late, because it loads numba.
+        from consumers.worker.explaining import explain
+
+        return explain(self.live_model(), message, top)
+
+    def submit_label(self, submission: Submission) -> WrittenLabel:
+        """Append a label to the label stream, and return once it is durable.
+
+        Every worker, this one included, then learns it from the stream. This one need not be `ready`.
+        """
+        return self.submit_labels([submission])[0]
+
+    def submit_labels(self, submissions: Iterable[Submission]) -> list[WrittenLabel]:
+        """Like `submit_label`. If one label is refused none is written, and the error has its `index`."""
+        return self.submitter.submit(submissions)
+
+    def close(self) -> None:
+        """Release the connection that submitted labels use. Call it after the last request."""
+        self.submitter.close()
+
     def run(self) -> None:
         """Block until there is a reason to stop. Finish the batch in hand, then write a snapshot."""
         with stopping_on_signals(self.stop), ExitStack() as stack:
             state, self._first_state = self._first_state, None
-            transport = Transport(None, None)
+            streams = Streams(None, None)
             if self.settings.labels or self.settings.inputs:
-                transport = stack.enter_context(open_transport(self.settings.with_kind_of(state)))
-            self._start(transport, state)
+                # The transport joins stack traces if the model's kind is "log". Only it is told the stored
+                # kind: in `self.settings`, that would keep the worker from adopting a model of another kind.
+                settings = self.settings.with_stored(state.header if state else None, "kind")
+                streams = stack.enter_context(open_transport(settings))
+            self._start(streams, state)
             del state
             watcher = stack.enter_context(closing(SnapshotWatcher(self._folder, self.settings)))
             report = stack.enter_context(closing(StatusReport(self.counters)))
@@ -102,7 +163,7 @@ class Worker:
             if self._exporter and self.model is not None:
                 self._exporter.finish(self.model)
 
-    def _start(self, transport: Transport, state: ModelState | None) -> None:
+    def _start(self, streams: Streams, state: ModelState | None) -> None:
         # Imported after the transport is open, so that a wrong name is reported without waiting for numba.
         from stream_nb import StreamNB
 
@@ -112,10 +173,10 @@ class Worker:
             "starting from %s",
             "an empty model" if state is None else f"the snapshot of model {model.version}",
         )
-        if transport.input:
-            self._scorer = Scorer(transport.input, self.settings, self.counters)
-        if transport.labels:
-            self._learner = Learner(transport.labels, model, self.settings, self.counters)
+        if streams.input:
+            self._scorer = Scorer(streams.input, self.settings, self.counters)
+        if streams.labels:
+            self._learner = Learner(streams.labels, model, self.settings, self.counters)
             if state is not None:
                 self._learner.resume(state)
             alarms = self._learner.alarm_state
@@ -142,10 +203,10 @@ class Worker:
         self.counters.looped_at = time.time()
         wait = 0 if self._busy else _WAIT_SECONDS
         self._busy = False
-        if scorer and not self._batch and not self._obstacle():
+        if scorer and not self._batch and not self._why_input_waits():
             self._batch, wait = scorer.stream.poll(wait), 0
         # Labels are read after the input, so that a label written before a message counts for it.
-        if learner and self._writer and self._copies_are_made(wait):
+        if learner and self._writer and self._wait_for_copies(wait):
             self._busy = learner.step(wait)
             if self.model is not learner.model and learner.stream.caught_up():
                 self.model = learner.model
@@ -154,17 +215,22 @@ class Worker:
             time.sleep(wait)
         if self._exporter and self.model is not None:
             self._exporter.write_if_due(self.model)
-        obstacle = self._obstacle()
-        if scorer and self._batch and self.model is not None and not obstacle:
-            scorer.answer(self._batch, self.model)
+        waiting_for = self._why_input_waits()
+        if scorer and self._batch and self.model is not None and not waiting_for:
+            if scored := scorer.answer(self._batch, self.model):
+                self._tell_listeners(scored)
             self._batch, self._busy = [], True
-        return obstacle or (self.model.missing() if self.model is not None else None)
+        return waiting_for or (self.model.missing() if self.model is not None else None)
 
-    def _copies_are_made(self, wait: float) -> bool:
-        """Learning rests while a snapshot or an export is copied from the model. Scoring does not."""
+    def _tell_listeners(self, batch: ScoredBatch) -> None:
+        for listener in self.listeners:
+            listener(batch)
+
+    def _wait_for_copies(self, wait: float) -> bool:
+        """Learning pauses while a snapshot or an export is copied from the model. Scoring does not."""
         return all(job.copier.copied.wait(wait) for job in (self._writer, self._exporter) if job)
 
-    def _obstacle(self) -> str | None:
+    def _why_input_waits(self) -> str | None:
         if self.model is None:
             return (
                 "catching up with the labels" if self._learner else f"no snapshot in {self._folder.path} yet"
@@ -176,12 +242,14 @@ class Worker:
         if learner and self.model is not learner.model:
             return False
         if scorer is None:
-            return self.settings.until_idle or bool(learner and learner.ended and not self.settings.http)
+            return self.settings.until_idle or bool(
+                learner and learner.stream.ended() and not self.settings.http
+            )
         if not self.settings.until_idle:
             return scorer.stream.ended()
         if not self._batch and scorer.stream.caught_up():
             return True
-        if self._obstacle():
+        if self._why_input_waits():
             raise StreamNBError(f"the input was left unread, because the model is not ready: {waiting_for}")
         return False
 
@@ -191,7 +259,7 @@ class Worker:
 
     def _save(self) -> None:
         if self._learner and self._writer:
-            self._writer.close(self._learner.model if self._learner.in_step else None)
+            self._writer.close(self._learner.model if self._learner.consistent else None)
 
     def _save_after_failure(self) -> None:
         try:

@@ -16,16 +16,28 @@ from consumers.transports.files.appending import (
 )
 from consumers.transports.files.follower import FollowedFile
 from consumers.transports.files.journal import Journal
+from consumers.transports.files.label_writer import FileLabelWriter
 from consumers.transports.files.line_reader import LineReader, Pipe
 from consumers.transports.files.lines import LineBuffer, LineRules
 from consumers.transports.files.streams import FileInput, FileLabels
-from consumers.transports.interface import FileSource, Outgoing, Record, Source, Transport, TransportError
+from consumers.transports.interface import (
+    FileSource,
+    LabelWriter,
+    LagUnit,
+    Outgoing,
+    Record,
+    Source,
+    Streams,
+    TransportError,
+)
+
+lag_unit: LagUnit = "bytes"
 
 _PUBLISH_BYTES = 4 << 20
 
 
 @contextmanager
-def open_transport(settings: WorkerSettings) -> Iterator[Transport]:
+def open_transport(settings: WorkerSettings) -> Iterator[Streams]:
     _refuse_same_file(settings)
     with ExitStack() as stack:
         labels = inputs = None
@@ -47,7 +59,7 @@ def open_transport(settings: WorkerSettings) -> Iterator[Transport]:
         for name in settings.output_names:
             if not is_pipe_or_device(name) and not Path(name).exists():
                 append(name, b"", OWNER_ONLY if settings.carry else SHARED)
-        yield Transport(labels, inputs)
+        yield Streams(labels, inputs)
 
 
 def publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int:
@@ -79,6 +91,16 @@ def fetch(settings: WorkerSettings, source: Source) -> Record:
                 if records and records[0].source == source:
                     return records[0]
     raise TransportError(f"no record starts at {source}: has the file been rotated?")
+
+
+def label_writer(settings: WorkerSettings) -> LabelWriter | None:
+    if not settings.labels or is_pipe_or_device(settings.labels):
+        return None
+    return FileLabelWriter(settings.labels, settings.max_line_bytes)
+
+
+def input_sampler(settings: WorkerSettings) -> None:
+    """Input from files never waits for a model: it is answered with `not_ready`."""
 
 
 def _input_rules(settings: WorkerSettings) -> LineRules:

@@ -127,7 +127,7 @@ class FollowedFile(LineReader):
         if not data.startswith(self._last_read):
             self._changed_at = self._changed_at or time.monotonic()
             return b""
-        # With nothing read yet, a truncation shows only in the copy that it left.
+        # At offset 0, the only sign of a copy-and-truncate rotation is the copy.
         if data and not self._read_offset and len(self._files) == 1:
             with suppress(FileNotFoundError):
                 if len(files := locate(self._path, self.position())) > 1:
@@ -147,7 +147,7 @@ class FollowedFile(LineReader):
         superseded = any(os.fstat(file).st_size for file in self._files[1:])
         # A writer may go on with a rotated file for a moment.
         left = self._abandoned or (superseded and max(quiet, self._unmodified_seconds()) > SETTLE_SECONDS)
-        # Half a JSON object shows that more is due, but half a log line does not.
+        # An unfinished JSON object must have more coming, but a log line may just lack its line end.
         settled = self._until_idle and not self._buffer.rules.json and quiet > SETTLE_SECONDS
         if records := self._take_last(quiet, left or settled):
             return records

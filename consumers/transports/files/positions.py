@@ -20,7 +20,7 @@ class FilePosition(NamedTuple):
     inode: int
     first_line: str
     tail: str
-    # At offset 0, where checksums say nothing: rotated files written after this time are unread.
+    # Only at offset 0, where there is nothing to checksum: rotated files newer than this time are unread.
     since: int = 0
 
     @classmethod
@@ -43,7 +43,7 @@ class FilePosition(NamedTuple):
             return self.of(self.offset, os.fstat(file.fileno()).st_ino, head, file.read(count))
 
     def fits(self, path: Path) -> bool:
-        # The first line spares unpacking the whole of a wrong archive.
+        # Check the first line first, so as not to unpack the whole of a wrong archive.
         start = self._replace(offset=min(self.offset, TAIL_BYTES))
         return start.seen_in(path).first_line == self.first_line and self.seen_in(path).tail == self.tail
 

@@ -41,7 +41,7 @@ class Siblings:
     def __init__(self, path: Path) -> None:
         self._path = path
         found = dict(_beside(path))
-        # An archive is not whole until its original has gone.
+        # While the original still exists, gzip may not have finished the archive.
         self.files = {
             file: status
             for file, status in found.items()

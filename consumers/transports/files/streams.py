@@ -1,10 +1,12 @@
-"""The label and input sources over files and pipes."""
+"""The label stream and the input stream, over files and pipes."""
 
 import logging
 import select
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from consumers.settings import WorkerSettings
 from consumers.transports.files.appending import (
@@ -19,12 +21,12 @@ from consumers.transports.files.follower import FollowedFile
 from consumers.transports.files.journal import Journal, PendingLines
 from consumers.transports.files.line_reader import LineReader, Pipe
 from consumers.transports.interface import Outgoing, Record
-from stream_nb.state import Position
+from stream_nb.state import Position, Progress
 
 log = logging.getLogger(__name__)
 
-# How often a file is looked at while nothing arrives. It works on network disks too, unlike notifications.
-_LOOK_SECONDS = 0.02
+# How often an idle file is polled. Unlike change notifications, polling also works on network disks.
+_POLL_SECONDS = 0.02
 
 
 def _poll(readers: list[LineReader], timeout: float) -> list[Record]:
@@ -39,7 +41,7 @@ def _poll(readers: list[LineReader], timeout: float) -> list[Record]:
         if (left := deadline - time.monotonic()) <= 0:
             return []
         pipes = [reader.descriptor for reader in readers if isinstance(reader, Pipe) and not reader.ended]
-        select.select(pipes, [], [], min(left, _LOOK_SECONDS))
+        select.select(pipes, [], [], min(left, _POLL_SECONDS))
 
 
 def _resume(file: FollowedFile, positions: dict[str, Position], claimed: Sequence[str] = ()) -> bool:
@@ -52,6 +54,8 @@ def _resume(file: FollowedFile, positions: dict[str, Position], claimed: Sequenc
 
 
 class FileLabels:
+    """A `LabelStream`."""
+
     def __init__(self, reader: LineReader, settings: WorkerSettings) -> None:
         self._reader, self._settings = reader, settings
         self._positions: dict[str, Position] = {}
@@ -69,6 +73,15 @@ class FileLabels:
             self._positions[self._reader.key] = self._reader.position().stored()
         return dict(self._positions)
 
+    def advance(self, progress: Progress, records: Sequence[Record]) -> Progress:
+        if not records:
+            return progress
+        return replace(progress, consumed=progress.consumed + len(records), positions=self.positions())
+
+    def places(self, progress: Progress, records: Sequence[Record]) -> list[tuple[int, int]]:
+        # A file's offsets start again when it is rotated, so its labels are numbered instead.
+        return [(0, progress.consumed + number) for number in range(len(records))]
+
     def caught_up(self) -> bool:
         return self._reader.caught_up
 
@@ -83,7 +96,7 @@ class FileLabels:
 
 
 class FileInput:
-    """`journal` is None when every input is a pipe."""
+    """An `InputStream`. `journal` is None when every input is a pipe."""
 
     waits_for_model = False
 
@@ -118,7 +131,7 @@ class FileInput:
             if events and self._journal and not is_pipe_or_device(name):
                 answers.append(PendingLines(Path(name), join_lines(events), mode))
             elif events:
-                # What went into a pipe cannot be checked, so it goes first: repeated rather than lost.
+                # A pipe has no journal, so it is written first: a crash repeats lines and loses none.
                 append(name, join_lines(events), mode)
         if self._journal:
             self._positions |= {file.key: file.position().stored() for file in self._files}

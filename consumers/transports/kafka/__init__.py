@@ -1,21 +1,35 @@
-"""The Kafka transport. `consumers.transports.interface` describes these three functions."""
+"""The Kafka transport. `Transport`, in `consumers.transports.interface`, describes these functions."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Outgoing, Record, Source, TopicSource, Transport, TransportError
+from consumers.transports.interface import (
+    InputSampler,
+    LabelWriter,
+    LagUnit,
+    Outgoing,
+    Record,
+    Source,
+    Streams,
+    TopicSource,
+    TransportError,
+)
 from consumers.transports.kafka.cluster import Cluster
 from consumers.transports.kafka.inputs import KafkaInput
+from consumers.transports.kafka.label_writer import KafkaLabelWriter
 from consumers.transports.kafka.labels import KafkaLabels
 from consumers.transports.kafka.options import FETCH_BYTES
-from consumers.transports.kafka.outbox import Outbox, size_of
+from consumers.transports.kafka.outbox import Outbox
+from consumers.transports.kafka.sampler import KafkaSampler
+
+lag_unit: LagUnit = "records"
 
 _PUBLISH_RECORDS = 20_000
 
 
 @contextmanager
-def open_transport(settings: WorkerSettings) -> Iterator[Transport]:
+def open_transport(settings: WorkerSettings) -> Iterator[Streams]:
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(Cluster(settings)))
         # Before anything is created, so that a mistyped name leaves no topic behind.
@@ -30,7 +44,7 @@ def open_transport(settings: WorkerSettings) -> Iterator[Transport]:
         if settings.inputs:
             inputs = stack.enter_context(closing(KafkaInput(cluster, outbox, settings)))
             inputs.open()
-        yield Transport(labels, inputs)
+        yield Streams(labels, inputs)
 
 
 def publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> int:
@@ -50,7 +64,7 @@ def _batches(events: Iterable[Outgoing], limit: int) -> Iterator[list[Outgoing]]
     batch: list[Outgoing] = []
     filled = 0
     for event in events:
-        if (size := size_of(event)) > limit:
+        if (size := event.size) > limit:
             yield batch
             raise TransportError(
                 f"the next has {size} bytes, and the topic's max.message.bytes allows {limit}"
@@ -75,3 +89,11 @@ def fetch(settings: WorkerSettings, source: Source) -> Record:
                     if record.source == source:
                         return record
     raise TransportError(f"there is no record at {source}: it has expired, or never was")
+
+
+def label_writer(settings: WorkerSettings) -> LabelWriter | None:
+    return KafkaLabelWriter(settings, settings.labels) if settings.labels else None
+
+
+def input_sampler(settings: WorkerSettings) -> InputSampler | None:
+    return KafkaSampler(settings) if settings.inputs else None

@@ -4,14 +4,10 @@ Every call either returns, or raises `Interrupted` or `TransportError`, within i
 """
 
 from collections.abc import Mapping, Sequence
-from importlib import import_module
-from importlib.util import find_spec
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol
 
-from consumers.settings import WorkerSettings
-from consumers.transports.interface import Outgoing, Record, TransportError
+from consumers.transports.interface import Outgoing, Record, TransportError, TransportUnavailableError
 from consumers.transports.kafka.options import Options
-from stream_nb.errors import SettingsError
 from stream_nb.state import Position
 
 # A topic's name and a partition's number.
@@ -20,8 +16,8 @@ Partition = tuple[str, int]
 ByTopic = Mapping[str, Sequence[Outgoing]]
 
 
-class Interrupted(TransportError):
-    """A failure that may pass: a broker that is away, a rebalance, an aborted transaction."""
+class Interrupted(TransportUnavailableError):
+    """A failure that the transport retries: a broker that is away, a rebalance, an aborted transaction."""
 
 
 class NameTaken(TransportError):
@@ -58,7 +54,7 @@ class Admin(Protocol):
         """The topic's settings. Empty if we may not see them."""
 
     def create(self, topic: str, *, rehearse: bool = False) -> None:
-        """Create the topic with the broker's defaults, unless it exists. A rehearsal only asks."""
+        """Create the topic with the broker's defaults, unless it exists. `rehearse` creates nothing."""
 
     def offsets(self, partitions: Sequence[Partition], *, end: bool) -> dict[Partition, int]:
         """Where each partition starts, or where what is committed to it ends."""
@@ -73,7 +69,7 @@ class Admin(Protocol):
 
 
 class Reader(Protocol):
-    """Reads committed records as bytes. A reader in the group has a `share` between rebalances."""
+    """Reads committed records as bytes. A reader in the group has an `assignment` between rebalances."""
 
     assignment: Assignment | None
 
@@ -116,13 +112,3 @@ class Client(Protocol):
     def Reader(self, options: Options, subscribe: Sequence[str] = ()) -> Reader: ...
 
     def Writer(self, options: Options, batch_bytes: int, *, transactional: bool) -> Writer: ...
-
-
-def load_client(settings: WorkerSettings) -> Client:
-    installed = find_spec("confluent_kafka") is not None
-    if settings.client == "confluent-kafka" and not installed:
-        raise SettingsError("the client confluent-kafka is not installed: pip install 'stream-nb[fast]'")
-    fast = installed and settings.client != "kafka-python"
-    return cast(
-        Client, import_module(f"consumers.transports.kafka.with_{'confluent' if fast else 'kafka_python'}")
-    )

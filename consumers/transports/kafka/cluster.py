@@ -5,12 +5,14 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from typing import TypeVar
+from importlib.util import find_spec
+from typing import TypeVar, cast
 
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Record, TransportError
-from consumers.transports.kafka.client import Interrupted, Partition, Topic, load_client
+from consumers.transports.interface import Record, TransportError, TransportUnavailableError
+from consumers.transports.kafka.client import Client, Interrupted, Partition, Topic
 from consumers.transports.kafka.options import Options
+from stream_nb.errors import SettingsError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -20,7 +22,7 @@ REFRESH_SECONDS = 1.0
 _RETRY_SECONDS = 0.1
 # A fresh cluster makes its internal topics on first use, and a new topic needs leaders.
 _SETTLING_SECONDS = 30
-_COMPLAIN_SECONDS = 30
+_WARNING_SECONDS = 30
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
@@ -29,12 +31,12 @@ class Cluster:
 
     def __init__(self, settings: WorkerSettings) -> None:
         self.options = Options(settings)
-        self.client = load_client(settings)
-        self._complained: float | None = None
+        self.client = _load_client(settings)
+        self._warned_at: float | None = None
         try:
             self.admin = self.client.Admin(self.options)
         except Interrupted as error:
-            raise TransportError(
+            raise TransportUnavailableError(
                 f"cannot connect to Kafka at {self.options.bootstrap} ({error}): check --bootstrap, that the "
                 "broker runs, and the security settings"
             ) from None
@@ -43,14 +45,16 @@ class Cluster:
         self.admin.close()
 
     def retry(self, action: Callable[[], T], doing: str, seconds: float = _SETTLING_SECONDS) -> T:
-        """Repeat `action` while it is interrupted, for up to `seconds`. Errors say what we were `doing`."""
+        """Repeat `action` while it is interrupted, for up to `seconds`. Errors say "cannot `doing`"."""
         deadline = time.monotonic() + seconds
         while True:
             try:
                 return action()
+            except Interrupted as error:
+                if time.monotonic() > deadline:
+                    raise TransportUnavailableError(f"cannot {doing}: {error}") from None
             except TransportError as error:
-                if not isinstance(error, Interrupted) or time.monotonic() > deadline:
-                    raise TransportError(f"cannot {doing}: {error}") from None
+                raise TransportError(f"cannot {doing}: {error}") from None
             time.sleep(_RETRY_SECONDS)
 
     def find(self, name: str) -> Topic | None:
@@ -107,12 +111,25 @@ class Cluster:
         return records
 
     def back_off(self, error: Interrupted) -> None:
-        """Say that work is held up, without filling the log, and pause before it is tried again."""
+        """Pause before a retry, and log the cause at most every 30 seconds."""
         now = time.monotonic()
-        if self._complained is None or now - self._complained > _COMPLAIN_SECONDS:
+        if self._warned_at is None or now - self._warned_at > _WARNING_SECONDS:
             log.warning("Waiting for Kafka at %s: %s", self.options.bootstrap, error)
-            self._complained = now
+            self._warned_at = now
         time.sleep(_RETRY_SECONDS)
+
+
+def _load_client(settings: WorkerSettings) -> Client:
+    installed = find_spec("confluent_kafka") is not None
+    if settings.client == "confluent-kafka" and not installed:
+        raise SettingsError("the client confluent-kafka is not installed: pip install 'stream-nb[fast]'")
+    if installed and settings.client != "kafka-python":
+        from consumers.transports.kafka import with_confluent
+
+        return cast(Client, with_confluent)
+    from consumers.transports.kafka import with_kafka_python
+
+    return cast(Client, with_kafka_python)
 
 
 def check_allowed(name: str, topic: Topic, operation: str) -> None:

@@ -1,4 +1,4 @@
-"""Decide where a partition is read from, and refuse to pass over lost records unasked."""
+"""Decide where a partition is read from, and refuse to skip lost records unless the user accepts that."""
 
 import logging
 

@@ -1,7 +1,7 @@
 """Read this worker's share of the input, and answer each batch in one transaction.
 
 `KafkaInput.commit` follows the commit order in docs/operations.md. Every failure has the same remedy: drop
-the writer, let a new one settle the old transaction, and read on from the group's committed offsets.
+the writer, let a new one end the old transaction, and read on from the group's committed offsets.
 """
 
 import gc
@@ -19,7 +19,7 @@ from stream_nb.state import Position
 
 log = logging.getLogger(__name__)
 
-# A worker that loses its name twice within this time has a twin.
+# If a worker loses its name twice within this time, another running worker has the same name.
 _DUPLICATE_SECONDS = 60
 
 
@@ -33,13 +33,13 @@ class KafkaInput:
         self._topics = {name: cluster.require(name) for name in settings.inputs}
         self._reader: Reader | None = None
         self._writer: Writer | None = None
-        # The share for which the reader stands at the committed offsets, or just past the open batch.
+        # The assignment for which the reader is at the committed offsets, or just past the open batch.
         self._placed: Assignment | None = None
         self._committed: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}
         self._goal: dict[Partition, int] = {}
         self._refresh_due = self._duplicate_until = 0.0
-        self._warm = False
+        self._gc_frozen = False
 
     def open(self) -> None:
         options = self._cluster.options
@@ -80,11 +80,11 @@ class KafkaInput:
         except TransportError as error:
             raise TransportError(f"cannot commit answers to {', '.join(outgoing)}: {error}") from None
         self._committed |= moved
-        if predictions and not self._warm:
+        if predictions and not self._gc_frozen:
             # Everything is loaded by now. kafka-python's objects start a full collection every other batch,
             # and walking numba's objects each time would take a sixth of the worker's time.
             gc.freeze()
-            self._warm = True
+            self._gc_frozen = True
         return True
 
     def caught_up(self) -> bool:
@@ -102,7 +102,7 @@ class KafkaInput:
         self._disconnect()
 
     def _reclaim_name(self, error: NameTaken) -> None:
-        """A restarted broker can disown a worker that has no twin. A real twin takes the name back."""
+        """A restarted broker can forget a worker, so join again once. A duplicate takes the name back."""
         if time.monotonic() < self._duplicate_until:
             raise error
         log.warning("The group no longer knows this worker by its name: joining again")
@@ -150,7 +150,7 @@ class KafkaInput:
         return records
 
     def _rejoin(self, reader: Reader, timeout: float) -> None:
-        """Poll only to take part in rebalances: what is read from an unchecked place is dropped."""
+        """Poll only to take part in rebalances: records are dropped until the offsets have been checked."""
         self._placed = None
         try:
             reader.poll(1, 0 if reader.assignment else timeout)

@@ -2,22 +2,20 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import cast
+
+from msgspec.structs import replace
 
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Outgoing, Record
+from consumers.transports.interface import Outgoing, Record, TopicSource, partition_name
 from consumers.transports.kafka.client import Interrupted, Partition, Topic
 from consumers.transports.kafka.cluster import REFRESH_SECONDS, Cluster, partitions_of
 from consumers.transports.kafka.gaps import resume_offset
 from consumers.transports.kafka.outbox import Outbox
-from stream_nb.state import Position
+from stream_nb.state import Position, Progress
 
 # Bad labels hold up the loop until their dead letters are written, so an outage is only waited out so long.
 _OUTAGE_SECONDS = 300
-
-
-def partition_name(partition: Partition) -> str:
-    """A partition's key among a snapshot's positions."""
-    return f"{partition[0]}/{partition[1]}"
 
 
 def label_offsets(
@@ -26,7 +24,7 @@ def label_offsets(
     """What is left to read of each partition after `positions`. Raises for a gap that is not `accepted`."""
     left = {}
     for partition, span in cluster.spans(partitions_of({name: topic})).items():
-        saved = positions.get(partition_name(partition), Position(0))
+        saved = positions.get(partition_name(*partition), Position(0))
         start = resume_offset(
             partition, saved, topic.identity, span, flag="--accept-label-loss", accepted=accepted
         )
@@ -61,7 +59,7 @@ class KafkaLabels:
                 self._place()
             records = self._reader.poll(self._settings.batch_size, timeout)
             refreshing = time.monotonic() > self._refresh_due
-            # Offsets say nothing of which topic they came from: ask before any record is believed.
+            # A recreated topic reuses offsets, so check its identity before returning any record.
             if (records or refreshing) and self._cluster.current(self._name) != self._topic:
                 self._place()
                 return []
@@ -72,11 +70,23 @@ class KafkaLabels:
             self._placed = False
             self._cluster.back_off(error)
             return []
-        self._advance(self._reader.positions())
+        self._store_offsets(self._reader.positions())
         return records
 
     def positions(self) -> dict[str, Position]:
         return dict(self._positions)
+
+    def advance(self, progress: Progress, records: Sequence[Record]) -> Progress:
+        # Transaction markers and accepted gaps move offsets too. Left unsaved, they would look like a loss.
+        consumed = progress.consumed + _offsets_passed(progress.positions, self._positions)
+        return replace(progress, consumed=consumed, positions=self.positions())
+
+    def places(self, progress: Progress, records: Sequence[Record]) -> list[tuple[int, int]]:
+        sources = cast(list[TopicSource], [record.source for record in records])
+        return [(source.partition, source.offset) for source in sources]
+
+    def ended(self) -> bool:
+        return False
 
     def caught_up(self) -> bool:
         return self._goal is not None and all(
@@ -103,7 +113,7 @@ class KafkaLabels:
         starts = {partition: span.start for partition, span in left.items()}
         self._reader.place(starts)
         self._ends = {partition: span.stop for partition, span in left.items()}
-        # A recreated topic may have fewer partitions, and ends where it ends.
+        # A recreated topic may have fewer partitions, so drop the positions of the old one.
         self._positions = {
             name: position
             for name, position in self._positions.items()
@@ -112,9 +122,19 @@ class KafkaLabels:
         if self._goal is None or topic.identity != self._topic.identity:
             self._goal = self._ends
         self._topic, self._offsets, self._placed = topic, {}, True
-        self._advance(starts)
+        self._store_offsets(starts)
 
-    def _advance(self, offsets: Mapping[Partition, int]) -> None:
+    def _store_offsets(self, offsets: Mapping[Partition, int]) -> None:
         for partition, offset in offsets.items() - self._offsets.items():
             self._offsets[partition] = offset
-            self._positions[partition_name(partition)] = Position(offset, self._topic.identity)
+            self._positions[partition_name(*partition)] = Position(offset, self._topic.identity)
+
+
+def _offsets_passed(before: Mapping[str, Position], after: Mapping[str, Position]) -> int:
+    """A partition that is new, or was recreated, counts from 0."""
+    total = 0
+    for name, position in after.items():
+        old = before.get(name)
+        continued = old is not None and old.identity == position.identity and old.offset <= position.offset
+        total += position.offset - (old.offset if old and continued else 0)
+    return total

@@ -1,4 +1,4 @@
-"""What the group's committed offsets say of where the input is read from."""
+"""Decide where the input is read from, given the group's committed offsets."""
 
 from collections.abc import Mapping, Sequence
 

@@ -44,6 +44,7 @@ class Outbox:
         dead, limits, output = list(dead_letters), self.limits, self._output
         for prediction in predictions:
             name = prediction.destination or output
+            # `prediction.size`, without the cost of a call for every prediction.
             if len(prediction.value) + len(prediction.key or b"") <= limits[name]:
                 outgoing[name].append(prediction)
             else:
@@ -66,13 +67,9 @@ class Outbox:
         self._plain = None
 
 
-def size_of(letter: Outgoing) -> int:
-    return len(letter.value) + len(letter.key or b"")
-
-
 def _dead_letter_for(prediction: Outgoing, name: str) -> Outgoing:
     source = msgspec.json.decode(prediction.value).get("source")
-    reason = f"its prediction of {size_of(prediction)} bytes is too large for the topic {name!r}"
+    reason = f"its prediction of {prediction.size} bytes is too large for the topic {name!r}"
     log.warning("The record at %s goes to dead letters: %s", source, reason)
     letter = {"stream": "input", "source": source, "cause": "too_large", "reason": reason}
     return Outgoing(msgspec.json.encode(letter), prediction.key)
@@ -80,11 +77,11 @@ def _dead_letter_for(prediction: Outgoing, name: str) -> Outgoing:
 
 def _cut(letter: Outgoing, limit: int) -> Outgoing:
     """Halve the letter's largest part until it fits. Its `source` still leads to the whole record."""
-    if size_of(letter) <= limit:
+    if letter.size <= limit:
         return letter
     key = letter.key if len(letter.key or b"") < limit // 4 else None
     parts = msgspec.json.decode(letter.value) | {"truncated": True}
-    while size_of(letter := Outgoing(msgspec.json.encode(parts), key)) > limit:
+    while (letter := Outgoing(msgspec.json.encode(parts), key)).size > limit:
         sizes = {
             name: len(msgspec.json.encode(part))
             for name, part in parts.items()

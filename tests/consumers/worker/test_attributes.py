@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris
 from sklearn.naive_bayes import GaussianNB
 
 from consumers.events.decoding import InputDecoder, LabelEvent
-from consumers.events.posted_labels import PostedLabelDecoder, posted_label
+from consumers.events.submitted_labels import LabelStreamDecoder, encode_submitted
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, TopicSource
 from stream_nb import StreamNB
@@ -74,8 +74,8 @@ def test_a_posted_label_keeps_fields_that_came_from_headers():
     settings, source = WorkerSettings(classifier=classifier), TopicSource("in", 0, 0)
     record = Record(b'{"ms": 3, "label": "x"}', source, headers=[("zone", b"eu")])
     (message,), _, _ = InputDecoder(settings).decode([record])
-    posted = posted_label(LabelEvent(message.text, "m1", "ok"))
-    (event,), _, _ = PostedLabelDecoder(settings).decode([Record(posted.value, source, key=posted.key)])
+    posted = encode_submitted(LabelEvent(message.text, "m1", "ok"))
+    (event,), _, _ = LabelStreamDecoder(settings).decode([Record(posted.value, source, key=posted.key)])
     assert (event.label, event.text) == ("ok", {"text": "", "@header:zone": "eu", "label": "x", "ms": 3})
 
 

@@ -21,7 +21,7 @@ from consumers.transports.kafka.with_confluent.library import answer, build, nam
 
 class Admin:
     def __init__(self, options: Options) -> None:
-        self._options, self._complaint = options, ""
+        self._options, self._last_error = options, ""
         self._consumer: Any = None
         self._limit = {"request_timeout": options.connect_seconds}
         self._admin = build(AdminClient, options, {"error_cb": self._note})
@@ -29,11 +29,11 @@ class Admin:
             self._cluster = self._answer(self._admin.describe_cluster(**self._limit)).cluster_id
         except KafkaException as error:
             self._admin.poll(0)
-            raise Interrupted(options.redact(self._complaint or error.args[0].str())) from None
+            raise Interrupted(options.redact(self._last_error or error.args[0].str())) from None
 
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._complaint = error.str()
+            self._last_error = error.str()
 
     def _answer(self, asked: Future[Any]) -> Any:
         return answer(asked, self._options.connect_seconds)

@@ -19,7 +19,7 @@ _RENAMED = {
     "ssl_keyfile": "ssl_key_location",
     "ssl_password": "ssl_key_password",
 }
-_LASTING = {
+_PERMANENT = {
     KafkaError._AUTHENTICATION,
     KafkaError._BAD_COMPRESSION,
     KafkaError._BAD_MSG,
@@ -53,7 +53,7 @@ def translated(options: Options, harmless: int | None = None) -> Iterator[None]:
         if error.code() == KafkaError.FENCED_INSTANCE_ID or "same group.instance.id" in error.str():
             raise NameTaken(options) from None
         if error.code() != harmless:
-            kind = TransportError if error.code() in _LASTING else Interrupted
+            kind = TransportError if error.code() in _PERMANENT else Interrupted
             raise kind(options.redact(error.str())) from None
 
 

@@ -16,7 +16,7 @@ from stream_nb.errors import SettingsError
 
 _RENAMED = {"sasl_username": "sasl_plain_username", "sasl_password": "sasl_plain_password"}
 _DEFAULTS = KafkaAdminClient.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG
-_LASTING = (
+_PERMANENT = (
     errors.AuthorizationError,
     errors.CorruptRecordError,
     errors.IncompatibleBrokerVersion,
@@ -32,8 +32,8 @@ _LASTING = (
 )
 
 
-class _Complaint(logging.Handler):
-    """Why a connection failed is only ever logged. The rest of the log holds passwords and messages."""
+class _ConnectionFailure(logging.Handler):
+    """Catches why a connection failed, which is only logged. The rest of the log may hold secrets."""
 
     text = ""
 
@@ -43,9 +43,9 @@ class _Complaint(logging.Handler):
             self.text = self.text or str(record.args[1])
 
 
-_complaint = _Complaint()
+_connection_failure = _ConnectionFailure()
 _log = logging.getLogger("kafka")
-_log.addHandler(_complaint)
+_log.addHandler(_connection_failure)
 _log.setLevel(logging.WARNING)
 _log.propagate = False
 
@@ -56,7 +56,7 @@ def translated(options: Options) -> Iterator[None]:
         yield
     except errors.FencedInstanceIdError:
         raise NameTaken(options) from None
-    except _LASTING as error:
+    except _PERMANENT as error:
         # Past its first sentence, the text is a dump of the request.
         raise TransportError(options.redact(error).partition(": Request '")[0]) from None
     except errors.KafkaError as error:
@@ -67,7 +67,7 @@ def build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
     given = {_RENAMED.get(name, name): value for name, value in options.given.items()}
     if unknown := sorted(given.keys() - _DEFAULTS.keys()):
         raise SettingsError(f"kafka-python has no setting {unknown[0]}")
-    _complaint.text = ""
+    _connection_failure.text = ""
     config = {**options.common, **ours, "bootstrap_timeout_ms": int(options.connect_seconds * 1000)}
     config |= {name: _typed(name, given[name]) for name in given.keys() & kind.DEFAULT_CONFIG}
     client = kind.__new__(kind)
@@ -79,7 +79,7 @@ def build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
             client._client.close()
         if isinstance(error, errors.KafkaConfigurationError | ValueError | TypeError):
             raise SettingsError(f"kafka-python refuses its settings: {options.redact(error)}") from None
-        raise Interrupted(options.redact(_complaint.text or error)) from None
+        raise Interrupted(options.redact(_connection_failure.text or error)) from None
     return client
 
 
