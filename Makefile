@@ -1,5 +1,6 @@
-# Each target sets up what it needs in .venv. PYTHON names the interpreter: 3.11 or later.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv. PYTHON names the interpreter: 3.14 or later.
+# The one in .python-version comes first, because lz4 and Vowpal Wabbit have no wheels for 3.15 yet.
+PYTHON ?= $(shell command -v python$(shell cat .python-version) || echo python3)
 BIN := .venv/bin
 
 .PHONY: demo test test-faults kernels lint kafka bench
@@ -37,8 +38,8 @@ bench: .venv/installed-bench
 
 # pip, and not python, is the target: a venv that failed half-way has the one and lacks the other.
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "stream-nb needs Python 3.11 or later: make PYTHON=/path/to/python3.11" >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+		{ echo "stream-nb needs Python 3.14 or later: make PYTHON=/path/to/python3.14" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable

@@ -25,13 +25,13 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def pick(self, numbers: Iterable[int]) -> "Corpus":
+    def pick(self, numbers: Iterable[int]) -> Corpus:
         """Numbers past the end wrap round."""
         chosen = [number % len(self) for number in numbers]
         texts = [self.texts[number] for number in chosen]
         return replace(self, texts=texts, labels=[self.labels[number] for number in chosen])
 
-    def sized(self, messages: int) -> "Corpus":
+    def sized(self, messages: int) -> Corpus:
         """The first so many messages, starting again where there are too few."""
         return self.pick(range(messages))
 
@@ -42,7 +42,7 @@ class Corpus:
         """For peers that take no bytes. Latin-1 loses none."""
         return [text.decode("latin-1") if isinstance(text, bytes) else text for text in self.texts]
 
-    def batches(self, size: int = 1000) -> list["Corpus"]:
+    def batches(self, size: int = 1000) -> list[Corpus]:
         return [self.pick(range(at, min(at + size, len(self)))) for at in range(0, len(self), size)]
 
 

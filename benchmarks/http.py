@@ -30,7 +30,7 @@ _TARGET_RATE, _TARGET_COST = 3000, 0.05
 class _Worker:
     """A worker's process. Its input is a pipe, so what can be written to it is what it scores."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", labels: Path, corpus: Corpus, token: str) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], labels: Path, corpus: Corpus, token: str) -> None:
         assert process.stdin
         assert process.stderr
         self.port, self.token = int(re.findall(rb":(\d+)/", process.stderr.readline())[0]), token

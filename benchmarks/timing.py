@@ -5,9 +5,7 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
 
-Name = TypeVar("Name", bound=Hashable)
 # Runs once and returns the seconds that count, so that it can leave its own set-up out.
 Trial = Callable[[], float]
 
@@ -19,7 +17,7 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def best_of(rounds: int, trials: Mapping[Name, Trial]) -> dict[Name, float]:
+def best_of[Name: Hashable](rounds: int, trials: Mapping[Name, Trial]) -> dict[Name, float]:
     """The trials take turns, so that a slow spell hits them all, and each keeps its best time."""
     times = [{name: trial() for name, trial in trials.items()} for _ in range(rounds)]
     return {name: min(one_round[name] for one_round in times) for name in trials}

@@ -3,15 +3,12 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 # A value is kept this many times as long as it took to compute, which caps the cost at 0.5% of the time.
 _KEEP_FACTOR = 200
 
 
-class AdaptiveCache(Generic[T]):
+class AdaptiveCache[T]:
     """Keeps the value of `compute` for at least `seconds`. Safe from any thread."""
 
     def __init__(

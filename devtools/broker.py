@@ -64,8 +64,9 @@ def fetch_jars() -> Path:
     # Renamed once whole, so that an interrupted fetch never passes for a finished one.
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         pom, fetched = shutil.copy(_POM, scratch), Path(scratch, "jars")
-        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={fetched}"]
-        _run(["mvn", "-B", "-q", "-f", str(pom), *goal], "Maven could not fetch Apache Kafka")
+        goals = ["validate", "dependency:copy-dependencies"]
+        options = ["-DincludeScope=runtime", f"-DoutputDirectory={fetched}"]
+        _run(["mvn", "-B", "-q", "-f", str(pom), *goals, *options], "Maven could not fetch Apache Kafka")
         if not jars.is_dir():
             fetched.rename(jars)
     return jars
@@ -82,7 +83,7 @@ class Broker:
         self, folder: Path, port: int = 0, listeners: dict[str, str] | None = None, properties: str = ""
     ) -> None:
         if missing := missing_tools():
-            raise BrokerError(f"the broker needs Java 17 or later and Maven; not found: {', '.join(missing)}")
+            raise BrokerError(f"the broker needs Java 25 and Maven 3.10; not found: {', '.join(missing)}")
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = _reserve([port, *[0] * (len(protocols) - 1)])
         self.addresses = {name: f"{HOST}:{port}" for name, port in zip(protocols, self._ports, strict=True)}

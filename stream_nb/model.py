@@ -178,7 +178,7 @@ class StreamNB:
         with self._reading:
             return self._trainer.label_of(id_hashes([id])[0], content_hash)
 
-    def merge(self, other: "StreamNB") -> Self:
+    def merge(self, other: StreamNB) -> Self:
         """Add all that `other` has learned. Refuses other fixed settings, and labels that both have read."""
         if other is self or not isinstance(other, StreamNB):
             raise InputError("merge takes another model. To merge a snapshot, open it with StreamNB.load")
@@ -225,7 +225,7 @@ class StreamNB:
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict`."""
         guesses = self.predict(X).tolist()
-        right = list(map(operator.eq, guesses, column(y, "labels", len(guesses))))
+        right = list(map(operator.eq, guesses, column(y, "labels", len(guesses)), strict=True))
         if not (weights := weights_of(sample_weight, len(right))).any():
             raise InputError("there is nothing to score: no messages, or each has the weight zero")
         return float(np.average(right, weights=weights))

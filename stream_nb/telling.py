@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _FLOOR = 1e-4
 
 
-def telling_tokens(model: "StreamNB", top: int = 10) -> dict[Label, list[Evidence]]:
+def telling_tokens(model: StreamNB, top: int = 10) -> dict[Label, list[Evidence]]:
     """For each class, up to `top` tokens, strongest first. Rare tokens have no text, and are left out.
 
     A weight is the smoothed log of how much commoner the token is there than in the other classes. This

@@ -94,7 +94,7 @@ def bucket(s3):
 @pytest.fixture(scope="session")
 def broker_tools():
     if missing := missing_tools():
-        reason = f"the real Kafka broker needs Java 17 or later and Maven; not found: {', '.join(missing)}"
+        reason = f"the real Kafka broker needs Java 25 and Maven 3.10; not found: {', '.join(missing)}"
         if os.environ.get("CI"):
             pytest.fail(reason)
         pytest.skip(reason)

@@ -3,11 +3,8 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from stream_nb.errors import SnapshotError
-
-T = TypeVar("T")
 
 
 class Copier:
@@ -27,7 +24,7 @@ class Copier:
     def busy(self) -> bool:
         return self._job is not None and not self._job.done()
 
-    def start(self, copy: Callable[[], T], write: Callable[[T], None]) -> None:
+    def start[T](self, copy: Callable[[], T], write: Callable[[T], None]) -> None:
         def job() -> None:
             try:
                 made = copy()

@@ -41,7 +41,7 @@ class Exporter:
         self.copier = Copier("exporter")
         self._due_at, self._exported = 0.0, ""
 
-    def write_if_due(self, model: "StreamNB") -> None:
+    def write_if_due(self, model: StreamNB) -> None:
         if self.copier.busy:
             return
         self._collect()
@@ -49,7 +49,7 @@ class Exporter:
             self._due_at = time.monotonic() + self._seconds
             self.copier.start(model.token_counts, partial(self._write, model.version))
 
-    def finish(self, model: "StreamNB") -> None:
+    def finish(self, model: StreamNB) -> None:
         """Raises `SnapshotError` if the last export cannot be written."""
         self._collect()
         if model.version != self._exported:

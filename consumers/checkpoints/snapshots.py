@@ -45,7 +45,7 @@ class SnapshotWriter:
         self._started_at, self._labels = time.monotonic(), 0
         self._failing = False
 
-    def write_if_due(self, model: "StreamNB") -> None:
+    def write_if_due(self, model: StreamNB) -> None:
         if self.copier.busy:
             return
         self._collect()
@@ -59,14 +59,14 @@ class SnapshotWriter:
             self._started_at, self._labels = time.monotonic(), self._counters.labels
             self.copier.start(model.state, partial(self._write, self._alarms()))
 
-    def close(self, model: "StreamNB | None") -> None:
+    def close(self, model: StreamNB | None) -> None:
         """Finish any write, then save what is new in `model`. Raises `SnapshotError` if that fails."""
         self.copier.close()
         self._collect()
         if model is not None and self._unsaved(model):
             self._write(self._alarms(), model.state())
 
-    def _unsaved(self, model: "StreamNB") -> bool:
+    def _unsaved(self, model: StreamNB) -> bool:
         return _rank(model.progress) > _rank(self.saved)
 
     def _write(self, alarms: AlarmState, state: ModelState) -> None:
@@ -94,7 +94,7 @@ class SnapshotWatcher:
         self._next_poll = time.monotonic() + _POLL_SECONDS
         self._tried = ""
 
-    def newer(self, running: Progress | None) -> "StreamNB | None":
+    def newer(self, running: Progress | None) -> StreamNB | None:
         """Never blocks. `running` is None while there has been no snapshot to score with."""
         if self._loading is None:
             if time.monotonic() >= self._next_poll:
@@ -114,7 +114,7 @@ class SnapshotWatcher:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _load(self, running: Progress | None) -> "StreamNB | None":
+    def _load(self, running: Progress | None) -> StreamNB | None:
         from stream_nb import StreamNB
 
         entries = self._folder.entries()

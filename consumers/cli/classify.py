@@ -58,11 +58,11 @@ def _write_json(scored: _Scored, version: str) -> None:
     from consumers.events.predictions import encode_lines, prediction_events
 
     for batch, verdicts in scored:
-        sources = map(LineSource, batch.files, batch.lines)
+        sources = map(LineSource, batch.files, batch.lines, strict=True)
         sys.stdout.buffer.write(encode_lines(prediction_events(verdicts, version, batch.ids, sources)))
 
 
-def _write_table(scored: _Scored, classifier: "StreamNB") -> None:
+def _write_table(scored: _Scored, classifier: StreamNB) -> None:
     label_width = min(_MAX_LABEL_WIDTH, max(len(str(label)) for label in ["label", *classifier.classes_]))
     columns = shutil.get_terminal_size().columns
 

@@ -76,7 +76,7 @@ def _from_json(argument: str, settings: Settings) -> Message:
     return {name: value for name in names if (value := descend(record, name)) is not None} or record
 
 
-def describe(explanation: "Explanation") -> str:
+def describe(explanation: Explanation) -> str:
     label, against = harmless(str(explanation.label)), harmless(str(explanation.against))
     parts = [(evidence.weight, harmless(evidence.token)) for evidence in explanation.tokens]
     parts += [(explanation.rest, "(all other tokens)"), (explanation.prior, "(prior)")]

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from stream_nb import StreamNB
 
 
-def load_model(model: str, config: Path | None) -> "StreamNB":
+def load_model(model: str, config: Path | None) -> StreamNB:
     """Load the newest snapshot, under the thresholds and priors of the configuration and environment."""
     from stream_nb import StreamNB
 

@@ -65,7 +65,7 @@ def publish(
     print(f"Published {sent:,} events to {where}, {labelled:,} with a label.", file=sys.stderr)
 
 
-def _place_as_id_if_unlabelled(batch: "FileBatch") -> "FileBatch":
+def _place_as_id_if_unlabelled(batch: FileBatch) -> FileBatch:
     """A prediction repeats its input's id, which should lead back to the message."""
     for index, label in enumerate(batch.labels):
         if label is None and batch.ids[index] is None:
@@ -73,7 +73,7 @@ def _place_as_id_if_unlabelled(batch: "FileBatch") -> "FileBatch":
     return batch
 
 
-def _events(batch: "FileBatch") -> Iterator[bytes]:
+def _events(batch: FileBatch) -> Iterator[bytes]:
     from consumers.events.decoding import encode_event
 
     for text, identifier, label, extras in zip(

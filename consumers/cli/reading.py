@@ -73,10 +73,10 @@ def reading(
     options: ReadOptions,
     *,
     labels: LabelPolicy,
-    kind: "Kind | None" = None,
-    settings: "Settings",
+    kind: Kind | None = None,
+    settings: Settings,
     bar: bool = True,
-) -> Iterator[Iterator["FileBatch"]]:
+) -> Iterator[Iterator[FileBatch]]:
     """Yield the batches of `read_batches`, with a progress bar if standard error is a terminal."""
     from stream_nb.readers.files import read_batches
 

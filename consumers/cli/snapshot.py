@@ -46,7 +46,7 @@ def list_snapshots(model: Model, json: _Json = False) -> None:
             print(msgspec.json.encode(row).decode() if json else f"{line}  {entry.name}")
 
 
-def _row(folder: "SnapshotFolder", entry: "Entry") -> dict[str, Any]:
+def _row(folder: SnapshotFolder, entry: Entry) -> dict[str, Any]:
     row = entry._asdict() | {"bytes": folder.storage.size(entry.name)}
     try:
         return row | {"messages": sum(folder.storage.verify(entry.name).examples), "problem": None}
@@ -109,7 +109,7 @@ app.command()(merge)
 app.command()(restore)
 
 
-def _read(model: str, name: str | None) -> tuple[str, "ModelState"]:
+def _read(model: str, name: str | None) -> tuple[str, ModelState]:
     from stream_nb.snapshots import SnapshotFolder
 
     folder = SnapshotFolder(model)
@@ -118,7 +118,7 @@ def _read(model: str, name: str | None) -> tuple[str, "ModelState"]:
     elif folder.storage.kind() == "file":
         folder, name = SnapshotFolder(folder.path.parent), folder.path.name
 
-    def read(name: str) -> tuple[str, "ModelState"]:
+    def read(name: str) -> tuple[str, ModelState]:
         return name, folder.storage.read(name)
 
     found = read(name) if name else folder.open_newest(read)

@@ -88,7 +88,7 @@ def restore(
     print(f"Saved {harmless(str(snapshot))}")
 
 
-def listed(folder: "SnapshotFolder", name: str) -> str:
+def listed(folder: SnapshotFolder, name: str) -> str:
     """Return the name of one of the folder's snapshots, which may be given with its path."""
     name = name.rpartition("/")[2]
     if name not in {entry.name for entry in folder.entries()}:

@@ -75,9 +75,7 @@ def train(
     print(f"Saved {harmless(str(snapshot))}")
 
 
-def _learn(
-    classifier: "StreamNB", settings: "WorkerSettings", own: dict[Any, Any], batch: "FileBatch"
-) -> None:
+def _learn(classifier: StreamNB, settings: WorkerSettings, own: dict[Any, Any], batch: FileBatch) -> None:
     from consumers.cli.event_details import event_details
 
     if settings.allowed_labels and (unknown := set(batch.labels) - {None, *settings.allowed_labels}):
@@ -91,11 +89,11 @@ def _learn(
         raise InputError(f"{batch.place(0)} or after: {error}. Nothing was saved") from None
 
 
-def _examples(header: "Header") -> Counter[Any]:
+def _examples(header: Header) -> Counter[Any]:
     return Counter(dict(zip(header.labels, header.examples, strict=True)))
 
 
-def _summarise(classifier: "StreamNB", read: int, before: Counter[Any], after: Counter[Any]) -> None:
+def _summarise(classifier: StreamNB, read: int, before: Counter[Any], after: Counter[Any]) -> None:
     print(f"Read {read:,} message{'s' * (read != 1)}. The {classifier.settings.kind} model now holds:")
     changed_first = sorted(after | before, key=lambda label: (after[label] == before[label], str(label)))
     for label in changed_first[:_SHOWN_CLASSES]:

@@ -1,7 +1,7 @@
 """From records to events. A bad record becomes a rejection, and the rest of its batch is still used."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -38,9 +38,6 @@ class LabelEvent(msgspec.Struct, gc=False):
     retract: bool | None = None
 
 
-Event = TypeVar("Event", InputEvent, LabelEvent)
-
-
 def encode_event(message: Message, id: object = None, label: Label | None = None) -> bytes:
     """Write a message's text as an event with the default field names. If not UTF-8, it is `text_base64`."""
     text = text_of(message)
@@ -50,7 +47,7 @@ def encode_event(message: Message, id: object = None, label: Label | None = None
     return msgspec.json.encode({name: value for name, value in event.items() if value is not None})
 
 
-class _Decoder(Generic[Event]):
+class _Decoder[Event: (InputEvent, LabelEvent)]:
     def __init__(
         self,
         kind: type[Event],

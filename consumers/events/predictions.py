@@ -48,7 +48,11 @@ def prediction_events(
             np.array(verdicts.labels, dtype=object)[best].tolist(),
             _STATUSES[verdicts.sure.astype(np.intp)].tolist(),
             verdicts.probabilities[np.arange(count), best].tolist(),
-            map(_probabilities_type(tuple(map(_key, verdicts.labels))), *verdicts.probabilities.T.tolist()),
+            map(
+                _probabilities_type(tuple(map(_key, verdicts.labels))),
+                *verdicts.probabilities.T.tolist(),
+                strict=True,
+            ),
         ]
     else:
         answers = [repeat(None, count), repeat("not_ready"), repeat(None), repeat({})]

@@ -28,7 +28,7 @@ class Prefill:
         self._lock = threading.Lock()
         self._due = 0.0
 
-    def top_up(self, model: "StreamNB") -> None:
+    def top_up(self, model: StreamNB) -> None:
         """Sample the input if the model is not ready and the queue is nearly empty. Blocks."""
         if self._sampler is None or not model.missing():
             return
@@ -40,7 +40,7 @@ class Prefill:
                     log.warning("the review queue was not filled: %s", error)
                 self._due = time.monotonic() + _PAUSE_SECONDS
 
-    def _sample(self, sampler: InputSampler, model: "StreamNB") -> None:
+    def _sample(self, sampler: InputSampler, model: StreamNB) -> None:
         decoder = InputDecoder(self._settings)
         for batch in sampler.sample(_SAMPLE_RECORDS):
             events, records, _ = decoder.decode(batch)

@@ -123,7 +123,7 @@ class ReviewQueue:
         if held := self._held.pop(candidate.key, None):
             self._bytes -= held.size
 
-    def rescore(self, model: "StreamNB") -> None:
+    def rescore(self, model: StreamNB) -> None:
         """Let what the model has learned since they arrived reorder the messages."""
         with self._lock:
             held = list(self._held.values())

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from consumers.web.server import Served
 
 
-def serving(settings: "WorkerSettings") -> AbstractContextManager["Served"]:
+def serving(settings: WorkerSettings) -> AbstractContextManager[Served]:
     """Listen on `settings.http` until the block ends. The caller runs the worker that it yields."""
     if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
         raise SettingsError("--http needs the web extra: pip install 'stream-nb[web]'")

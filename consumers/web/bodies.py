@@ -54,7 +54,7 @@ class Body(NamedTuple):
 
 
 @cache
-def _overlong_list() -> "msgspec.json.Decoder[object]":
+def _overlong_list() -> msgspec.json.Decoder[object]:
     """Decodes only a list past the limit, and skips its tail: millions of items would fill the memory."""
     fields = [(f"item{number}", msgspec.Raw) for number in range(MAX_EVENTS + 1)]
     return msgspec.json.Decoder(msgspec.defstruct("Overlong", fields, array_like=True))
@@ -111,12 +111,12 @@ class EventReader:
             raise HTTPException(415, 'a raw message has no label: send {"text_base64": ..., "label": ...}')
         documents = body.documents()
         prefixes = list(map(body.error_prefix, range(len(documents))))
-        labels = list(map(read_label_fields, documents, prefixes))
+        labels = list(map(read_label_fields, documents, prefixes, strict=True))
         if sum(fields.source is not None for fields in labels) > MAX_SOURCES:
             raise HTTPException(
                 413, f"more than {MAX_SOURCES} of the labels name a source: send them in parts"
             )
-        return map(self._submission, labels, documents, prefixes)
+        return map(self._submission, labels, documents, prefixes, strict=True)
 
     def _submission(self, fields: LabelFields, document: bytes, prefix: str) -> Submission:
         message: str | Source

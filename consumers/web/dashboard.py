@@ -31,7 +31,7 @@ _SAMPLE_SECONDS, _SAMPLES = 1, 300
 _TOKENS_SECONDS = 3
 
 
-def describe_model(model: "StreamNB") -> Model:
+def describe_model(model: StreamNB) -> Model:
     # The learner can add a class between the two reads, so repeat until they agree.
     while len(labels := model.classes_.tolist()) != len(counts := model.class_count_.tolist()):
         pass
@@ -44,7 +44,7 @@ def describe_model(model: "StreamNB") -> Model:
         scoring=settings.scoring,
         min_examples=settings.min_examples,
         max_memory=settings.max_memory,
-        classes=list(map(ClassSize, labels, counts)),
+        classes=list(map(ClassSize, labels, counts, strict=True)),
         tokens=usage.tokens,
         evicted_tokens=usage.evicted_tokens,
         ledger_messages=usage.ledger_messages,

@@ -25,6 +25,6 @@ class SnapshotList:
     def _list(self) -> list[Entry]:
         try:
             return self._folder.entries()
-        except (SnapshotError, OSError):
+        except SnapshotError, OSError:
             # `SnapshotWatcher` lists the same folder every second, and logs the failure.
             return []

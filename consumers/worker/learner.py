@@ -34,7 +34,7 @@ class _LabelledRecord(NamedTuple):
 
 class Learner:
     def __init__(
-        self, stream: LabelStream, model: "StreamNB", settings: WorkerSettings, counters: Counters
+        self, stream: LabelStream, model: StreamNB, settings: WorkerSettings, counters: Counters
     ) -> None:
         self.stream, self._counters = stream, counters
         self._decoder = LabelStreamDecoder(settings)
@@ -45,7 +45,7 @@ class Learner:
         self.consistent = True
         self.adopt(model)
 
-    def adopt(self, model: "StreamNB") -> None:
+    def adopt(self, model: StreamNB) -> None:
         """Learn into `model` from now on, from its own positions."""
         self.stream.seek(model.progress.positions)
         self.model = model
@@ -72,7 +72,7 @@ class Learner:
         events, kept, rejections = self._decoder.decode(wanted)
         places = self.stream.places(before, kept)
         self.consistent = not events
-        refused = self._test_and_learn(list(map(_LabelledRecord, events, kept, places)))
+        refused = self._test_and_learn(list(map(_LabelledRecord, events, kept, places, strict=True)))
         rejections += refused
         if letters := self._bad.dead_letters(len(events) - len(refused), rejections):
             self.stream.reject(letters)

@@ -40,7 +40,7 @@ class Scorer:
         self._decoder = InputDecoder(settings)
         self._bad = BadRecords("input", settings, counters)
 
-    def answer(self, records: Sequence[Record], model: "StreamNB") -> ScoredBatch | None:
+    def answer(self, records: Sequence[Record], model: StreamNB) -> ScoredBatch | None:
         """Score the batch that was last polled, and commit it. None if it was given up, to be read again."""
         started = time.perf_counter()
         events, kept, rejections = self._decoder.decode(records)
@@ -61,8 +61,8 @@ class Scorer:
             label, status = predictions[first].label, predictions[first].status
             tally[label, status] += count
             routes[outcome] = self._route(label, status)
-        values, keys = encode_lines(predictions).split(b"\n"), [record.key for record in kept]
-        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist())))
+        values, keys = encode_lines(predictions).splitlines(), [record.key for record in kept]
+        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist()), strict=True))
         if not self.stream.commit(outgoing, letters):
             return None
         self._counters.predictions = self._counters.predictions + tally

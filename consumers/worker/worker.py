@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 _WAIT_SECONDS = 0.05
 
 
-def run_worker(settings: WorkerSettings, stop: threading.Event | None = None) -> "Worker":
+def run_worker(settings: WorkerSettings, stop: threading.Event | None = None) -> Worker:
     """Run until idle, `stop`, or (in the main thread) Ctrl-C or SIGTERM. Raises `StreamNBError`."""
     with closing(Worker(settings, stop)) as worker:
         worker.run()
@@ -90,7 +90,7 @@ class Worker:
         """What the worker is waiting for while it is not `ready`."""
         return "catching up with the labels" if self.settings.labels else "waiting for a snapshot"
 
-    def live_model(self) -> "StreamNB":
+    def live_model(self) -> StreamNB:
         """The model that scores now. Raises `UnavailableError` until the worker is `ready`."""
         if (model := self.model) is None:
             raise UnavailableError(self.unready_reason)
@@ -108,7 +108,7 @@ class Worker:
         self._tell_listeners(ScoredBatch(events, verdicts))
         return predictions
 
-    def explain(self, message: Message, top: int = 10) -> "ExplainedPrediction":
+    def explain(self, message: Message, top: int = 10) -> ExplainedPrediction:
         """Give the `top` deciding tokens. Raises `ConflictError` until the model has two classes."""
         # Imported late, because it loads numba.
         from consumers.worker.explaining import explain

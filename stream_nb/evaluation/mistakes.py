@@ -22,7 +22,7 @@ class Mistake(NamedTuple):
     explanation: Explanation
 
 
-def keep_if_worst(worst: list[Mistake], outcome: Outcome, model: "StreamNB", top: int = 20) -> None:
+def keep_if_worst(worst: list[Mistake], outcome: Outcome, model: StreamNB, top: int = 20) -> None:
     """Update `worst`. Call before the model learns any more, so that it explains the mistake it made."""
     if not outcome.wrong or outcome.status == "not_ready":
         return

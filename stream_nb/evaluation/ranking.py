@@ -36,7 +36,7 @@ class _Histogram(NamedTuple):
     # A power of two, so that rounding twice is the same as rounding once. Zero while scores are exact.
     step: float = 0.0
 
-    def plus(self, scores: Floats, inside: Floats, outside: Floats, limit: int = MAX_SCORES) -> "_Histogram":
+    def plus(self, scores: Floats, inside: Floats, outside: Floats, limit: int = MAX_SCORES) -> _Histogram:
         scores, step = np.append(self.scores, scores), self.step
         while True:
             distinct, bins = np.unique(

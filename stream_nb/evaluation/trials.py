@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
         return float(self.probabilities[self.labels.index(label)]) if label in self.labels else 0.0
 
 
-def predict_only(model: "StreamNB", examples: Sequence[Example]) -> Iterator[Outcome]:
+def predict_only(model: StreamNB, examples: Sequence[Example]) -> Iterator[Outcome]:
     """Score one batch, leaving the model as it is."""
     verdicts = model.verdicts([example.text for example in examples])
     labels = verdicts.labels
@@ -51,7 +51,7 @@ def predict_only(model: "StreamNB", examples: Sequence[Example]) -> Iterator[Out
 
 
 def predict_then_learn(
-    model: "StreamNB", examples: Iterable[Example], *, delay: int = 0, mistakes_only_after: int | None = None
+    model: StreamNB, examples: Iterable[Example], *, delay: int = 0, mistakes_only_after: int | None = None
 ) -> Iterator[Outcome]:
     """Score each message, and learn its label once `delay` more messages have been scored.
 

@@ -30,7 +30,7 @@ def number_of(value: Any, name: str) -> float:
         return float(value)
     except OverflowError:
         return math.nan
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         if is_missing(value) or (isinstance(value, str) and value.strip().lower() in _NO_NUMBER):
             return math.nan
         raise InputError(

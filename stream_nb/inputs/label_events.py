@@ -60,7 +60,7 @@ def times_of(timestamps: Any, size: int) -> Floats:
         with suppress(InputError):
             if not (np.abs(times := _floats(values, "timestamps", size)) > LATEST_SECONDS).any():
                 return times
-    return np.fromiter(map(_time_of, values, range(size)), np.float64, size)
+    return np.fromiter(map(_time_of, values, range(size), strict=True), np.float64, size)
 
 
 def fill_missing_times(times: Floats) -> Floats:
@@ -82,7 +82,7 @@ def _time_of(given: Any, index: int) -> float:
     value = given.item() if isinstance(given, np.generic) else given
     try:
         return np.nan if is_missing(value) else seconds_of(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(
             f"the timestamp of message {index} is not a finite number, a datetime or ISO 8601"
         ) from None
@@ -123,7 +123,7 @@ def id_hashes(ids: list[Any]) -> Integers:
     """Zero for a missing id, and for no other."""
     try:
         return hashes(list(map(str.encode, ids))) | 1
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         return np.where(list(map(is_missing, ids)), 0, hashes(list(map(_id_bytes, ids))) | 1)
 
 

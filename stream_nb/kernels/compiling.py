@@ -5,12 +5,10 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +18,7 @@ _STAMP = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for nam
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, on first use. It runs without the GIL."""
     function.__qualname__ += f"_{_STAMP:08x}"
     compiled = numba.njit(**_OPTIONS)(function)
@@ -30,12 +28,12 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, into each of them."""
     return cast(F, numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
 
 
-def inlined_sum(function: F) -> F:
+def inlined_sum[F: Callable[..., Any]](function: F) -> F:
     """Like `inlined`, but floats may be added in any fixed order, which lets a sum use vector registers."""
     options = {**_OPTIONS, "fastmath": {"reassoc", "nsz"}}
     return cast(F, numba.njit(**options, forceinline=True, no_cpython_wrapper=True)(function))

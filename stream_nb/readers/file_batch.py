@@ -34,7 +34,7 @@ class FileBatch:
         """The file and line of a message, for an error."""
         return f"{self.files[index]}, line {self.lines[index]}"
 
-    def extend(self, other: "FileBatch") -> None:
+    def extend(self, other: FileBatch) -> None:
         self.texts += other.texts
         self.labels += other.labels
         self.ids += other.ids

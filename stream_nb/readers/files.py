@@ -46,7 +46,7 @@ def read_batches(
     labels: LabelPolicy = "optional",
     kind: Kind | None = None,
     on_progress: Callable[[int, int | None], None] | None = None,
-) -> Generator[FileBatch, None, None]:
+) -> Generator[FileBatch]:
     """Yield the messages of `paths` in order, never as an empty batch. `-` is standard input.
 
     `kind` is the model's, where known; it decides a file's format when name and content do not.

@@ -116,5 +116,5 @@ def _take_text(record: dict[str, Any], names: list[str], *, needed: bool) -> str
         raise InputError(f"the field {names[0]!r} is missing")
     try:
         return "\n".join(parts) if parts else msgspec.convert(record.pop(_BASE64_FIELD), bytes)
-    except (TypeError, msgspec.ValidationError):
+    except TypeError, msgspec.ValidationError:
         raise InputError(f"the field {' or '.join(map(repr, names))} does not hold a text") from None

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -20,8 +19,6 @@ log = logging.getLogger(__name__)
 
 # Far longer than any write takes, so another worker's write in progress is left alone.
 _STALE_SECONDS = 3600
-
-T = TypeVar("T")
 
 
 class SnapshotFolder:
@@ -57,7 +54,7 @@ class SnapshotFolder:
         """
         return self.open_newest(self.storage.read)
 
-    def open_newest(self, read: Callable[[str], T]) -> T | None:
+    def open_newest[T](self, read: Callable[[str], T]) -> T | None:
         """Like `newest`, with the result of `read` on that snapshot's name."""
         damaged: dict[Entry, DamagedSnapshotError] = {}
         # List again after each failure: if a worker has pruned the snapshot, it has written a newer one.

@@ -30,7 +30,7 @@ class Url:
     def __str__(self) -> str:
         return self.text
 
-    def __truediv__(self, name: str) -> "Url":
+    def __truediv__(self, name: str) -> Url:
         return Url(f"{self.text}/{name}")
 
     @property
@@ -38,7 +38,7 @@ class Url:
         return self.text.rpartition("/")[2]
 
     @property
-    def parent(self) -> "Url":
+    def parent(self) -> Url:
         return Url(self.text.rpartition("/")[0])
 
 

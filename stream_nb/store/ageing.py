@@ -39,7 +39,7 @@ class Clock:
     def weights(self, ages_from: Floats) -> Floats:
         return np.exp2(np.nan_to_num(ages_from / self.half_life - self.epoch()))
 
-    def halvings_to(self, later: "Clock") -> int:
+    def halvings_to(self, later: Clock) -> int:
         """How often counts kept by this clock are halved to be kept by one that is no earlier."""
         return int(min(np.nan_to_num(later.epoch() - self.epoch()), 63))
 
@@ -47,12 +47,12 @@ class Clock:
         """Return the time that each event would count from, and the clock after it."""
         return self._tick(self.state.copy(), times)
 
-    def after(self, times: Floats) -> "Clock":
+    def after(self, times: Floats) -> Clock:
         later = Clock(self.half_life, self.state)
         self._tick(later.state, times)
         return later
 
-    def is_behind(self, other: "Clock") -> bool:
+    def is_behind(self, other: Clock) -> bool:
         return bool(np.isnan(self.state[NOW]) or self.state[NOW] < other.state[NOW])
 
     def _tick(self, state: Floats, times: Floats) -> tuple[Floats, Floats]:

@@ -21,7 +21,7 @@ class Classes:
         """Return each label's class id, and the new labels to `add` for those to hold. Changes nothing."""
         try:
             return np.fromiter(map(self._ids.__getitem__, labels), np.int64, len(labels)), []
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             pass
         class_ids, known, new = [], dict(self._ids), list[Label]()
         for index, given in enumerate(labels):

@@ -37,7 +37,7 @@ def as_bytes(messages: Sequence[Any]) -> list[bytes]:
     """Encode each `str` as UTF-8. Raise `InputError`, with its index, for what is neither that nor bytes."""
     try:
         return list(map(str.encode, messages))
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         return [
             message if type(message) is bytes else _one_as_bytes(message, index)
             for index, message in enumerate(messages)

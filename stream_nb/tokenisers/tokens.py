@@ -38,14 +38,14 @@ class Tokens(msgspec.Struct, gc=False):
         assert self.speller
         return self.speller.spell(chosen, self.keys[chosen])
 
-    def part(self, first: int, end: int) -> "Tokens":
+    def part(self, first: int, end: int) -> Tokens:
         """Return the messages from `first` up to `end`, without copying them."""
         bounds = self.bounds[first : end + 1]
         span, speller = slice(bounds[0], bounds[-1]), self.speller and _Shifted(self.speller, int(bounds[0]))
         numbers = None if self.numbers is None else self.numbers[first:end]
         return Tokens(self.keys[span], bounds - bounds[0], self.repeats[span], speller, numbers)
 
-    def take(self, rows: Integers) -> "Tokens":
+    def take(self, rows: Integers) -> Tokens:
         """Return a copy of these messages. A row may be named more than once."""
         sizes = np.diff(self.bounds)[rows]
         bounds = np.concatenate([[0], np.cumsum(sizes)])

@@ -150,7 +150,7 @@ class Trainer:
         refuse_shared_messages(self._ledger.arrays(), theirs.arrays)
         self._absorb(theirs)
 
-    def with_settings(self, settings: Settings) -> "Trainer":
+    def with_settings(self, settings: Settings) -> Trainer:
         """Return the model under other adjustable settings. This object is not to be used again."""
         before, class_count = self.settings, len(self.counts.classes.labels)
         if class_count > settings.max_classes:

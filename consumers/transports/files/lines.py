@@ -53,7 +53,7 @@ class LineBuffer:
             return False
         try:
             msgspec.json.decode(self.pending.removeprefix(BOM_UTF8), type=msgspec.Raw)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return False
         return True
 

@@ -34,7 +34,7 @@ class FilePosition(NamedTuple):
         identity = f"file:{self.inode}:{self.first_line}:{self.tail}"
         return Position(self.offset, f"{identity}:{self.since}" if self.since else identity)
 
-    def seen_in(self, path: Path) -> "FilePosition":
+    def seen_in(self, path: Path) -> FilePosition:
         """The position that `path` has at this offset."""
         count = min(self.offset, TAIL_BYTES)
         with open_unpacked(path) as file:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from importlib.util import find_spec
-from typing import TypeVar, cast
+from typing import cast
 
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, TransportError, TransportUnavailableError
@@ -15,7 +15,6 @@ from consumers.transports.kafka.options import Options
 from stream_nb.errors import SettingsError
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 # How often a running worker looks for new partitions, recreated topics and its lag.
 REFRESH_SECONDS = 1.0
@@ -44,7 +43,7 @@ class Cluster:
     def close(self) -> None:
         self.admin.close()
 
-    def retry(self, action: Callable[[], T], doing: str, seconds: float = _SETTLING_SECONDS) -> T:
+    def retry[T](self, action: Callable[[], T], doing: str, seconds: float = _SETTLING_SECONDS) -> T:
         """Repeat `action` while it is interrupted, for up to `seconds`. Errors say "cannot `doing`"."""
         deadline = time.monotonic() + seconds
         while True:

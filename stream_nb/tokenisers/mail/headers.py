@@ -92,4 +92,4 @@ def read_headers(heads: list[memoryview]) -> list[Headers]:
     packed = np.frombuffer(b"".join([*heads, _PADDING]), np.uint8)
     ends = np.fromiter(accumulate(map(len, heads)), np.int64, len(heads))
     sections = iter(headers.sort_headers(packed, ends, *_rule_table()).tobytes().split(_END))
-    return list(map(Headers, *[sections] * len(Headers.__struct_fields__)))
+    return list(map(Headers, *[sections] * len(Headers.__struct_fields__), strict=False))
