@@ -89,8 +89,11 @@ class Registry:
                 with urlopen(request, timeout=self._timeout) as response:
                     return msgspec.json.decode(response.read(), type=_Schema)
             except (OSError, HTTPException, msgspec.DecodeError) as error:
-                if isinstance(error, HTTPError) and error.code == 404:
-                    raise BadRecordError("malformed", f"the registry has no {path}") from None
+                if isinstance(error, HTTPError):
+                    # It holds the open reply.
+                    error.close()
+                    if error.code == 404:
+                        raise BadRecordError("malformed", f"the registry has no {path}") from None
                 failure = str(error)
             time.sleep(pause)
         raise TransportError(f"cannot read {path} from the schema registry {self._url}: {failure}")

@@ -45,7 +45,7 @@ def test_figures_equal_scikit_learns(seed, messages, classes, decimals):
     assert summary.matrix() == metrics.confusion_matrix(truth, guesses).tolist()
     auc = metrics.roc_auc_score(np.eye(classes)[truth], probabilities)
     assert summary.one_minus_auc == pytest.approx(1 - auc)
-    expected = metrics.precision_recall_fscore_support(truth, guesses, zero_division=np.nan)
+    expected = metrics.precision_recall_fscore_support(truth, guesses, average=None, zero_division=np.nan)
     ours = np.array([(row.precision, row.recall) for row in summary.classes], float)
     np.testing.assert_allclose(ours.T, expected[:2])
     # scikit-learn puts a probability on the edge of two bins in the lower one.
