@@ -49,7 +49,9 @@ def test_figures_equal_scikit_learns(seed, messages, classes, decimals):
     ours = np.array([(row.precision, row.recall) for row in summary.classes], float)
     np.testing.assert_allclose(ours.T, expected[:2])
     # scikit-learn puts a probability on the edge of two bins in the lower one.
-    right, claimed = calibration_curve(truth == guesses, np.minimum(top + 1e-12, 1), n_bins=10)
+    right, claimed = calibration_curve(
+        truth == guesses, np.minimum(top + 1e-12, 1), n_bins=10, strategy="uniform"
+    )
     np.testing.assert_allclose(
         [(b.accuracy, b.probability) for b in summary.reliability], np.c_[right, claimed]
     )
