@@ -11,7 +11,7 @@ from consumers.transports.files.archives import unpack_in_place
 from consumers.transports.files.line_reader import SETTLE_SECONDS, LineReader
 from consumers.transports.files.lines import TAIL_BYTES, LineBuffer, LineRules, check_start
 from consumers.transports.files.positions import FilePosition, file_positions
-from consumers.transports.files.rotation import Siblings, locate
+from consumers.transports.files.rotation import Siblings, fingerprint, locate
 from consumers.transports.interface import Record, TransportError
 from stream_nb.state import Position
 
@@ -33,6 +33,7 @@ class FollowedFile(LineReader):
         self._refuse_edits = refuse_edits
         # The file being read, then those that took its name.
         self._files: list[int] = []
+        self._earlier: tuple[str, ...] | None = None
         self._start([self._path], 0)
 
     def resume(self, positions: Mapping[str, Position]) -> str | None:
@@ -46,6 +47,7 @@ class FollowedFile(LineReader):
                 known = self._refuse_edits or position.inode == self._path.stat().st_ino
                 files = [self._path] if known and position.offset and position.fits(self._path) else []
             if files:
+                self._earlier = position.earlier
                 self._start(files, position.offset)
                 return key
         if self.key in saved:
@@ -61,7 +63,8 @@ class FollowedFile(LineReader):
 
     def position(self) -> FilePosition:
         """The place just past the last record returned."""
-        return FilePosition.of(self._buffer.offset, self._inode, self._head, self._buffer.tail, self._since)
+        at = FilePosition.of(self._buffer.offset, self._inode, self._head, self._buffer.tail, self._since)
+        return at._replace(earlier=self._earlier)
 
     def lag(self) -> int:
         return max(sum(os.fstat(file).st_size for file in self._files) - self._buffer.offset, 0)
@@ -107,9 +110,12 @@ class FollowedFile(LineReader):
     def _enter(self, offset: int) -> None:
         file, status, rotated = self._files[0], os.fstat(self._files[0]), len(self._files) > 1
         self._inode = status.st_ino
-        self._since = status.st_mtime_ns - 1 if rotated else Siblings(self._path).last_rotation()
         if rotated:
+            self._since = status.st_mtime_ns - 1
             unpack_in_place(file, self.name)
+        else:
+            folder = Siblings(self._path)
+            self._since, self._earlier = folder.last_rotation(), folder.fingerprints()
         check_start(self.name, os.pread(file, 2, 0))
         count = min(offset, TAIL_BYTES)
         self._head, self._last_read = os.pread(file, count, 0), os.pread(file, count, offset - count)
@@ -162,8 +168,11 @@ class FollowedFile(LineReader):
 
     def _leave(self) -> None:
         # Looked up afresh, because the next file may itself have been copied away and truncated by now.
+        position = self.position()
+        if self._earlier is not None and self._head:
+            self._earlier += (fingerprint(self._head),)
         with suppress(FileNotFoundError):
-            if not self._abandoned and (later := locate(self._path, self.position())[1:]):
+            if not self._abandoned and (later := locate(self._path, position)[1:]):
                 self._start(later, 0)
                 return
         os.close(self._files.pop(0))

@@ -22,6 +22,8 @@ class FilePosition(NamedTuple):
     tail: str
     # Only at offset 0, where there is nothing to checksum: rotated files newer than this time are unread.
     since: int = 0
+    # A `rotation.fingerprint` of each rotated file that precedes this one. None if that was not recorded.
+    earlier: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, offset: int, inode: int, head: bytes, tail: bytes, since: int = 0) -> Self:
@@ -32,7 +34,9 @@ class FilePosition(NamedTuple):
 
     def stored(self) -> Position:
         identity = f"file:{self.inode}:{self.first_line}:{self.tail}"
-        return Position(self.offset, f"{identity}:{self.since}" if self.since else identity)
+        identity += f":{self.since}" if self.since else ""
+        identity += "" if self.earlier is None else f";{' '.join(self.earlier)}"
+        return Position(self.offset, identity)
 
     def seen_in(self, path: Path) -> FilePosition:
         """The position that `path` has at this offset."""
@@ -51,7 +55,14 @@ class FilePosition(NamedTuple):
 def file_positions(positions: Mapping[str, Position]) -> dict[str, FilePosition]:
     """Return those of `positions` that belong to files."""
     return {
-        key: FilePosition(position.offset, int(match[1]), match[2], match[3], int(match[4] or 0))
+        key: FilePosition(
+            position.offset,
+            int(match[1]),
+            match[2],
+            match[3],
+            int(match[4] or 0),
+            None if match[5] is None else tuple(match[5].split()),
+        )
         for key, position in positions.items()
-        if (match := re.fullmatch(r"file:(\d+):(\w+):(\w+)(?::(-?\d+))?", position.identity))
+        if (match := re.fullmatch(r"file:(\d+):(\w+):(\w+)(?::(-?\d+))?(?:;(.*))?", position.identity))
     }
