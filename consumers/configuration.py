@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError, create_model
 from pydantic_settings import BaseSettings
 
+from consumers.kafka_names import spellings
 from consumers.settings import WorkerSettings
 from stream_nb.errors import SettingsError
 from stream_nb.settings import Settings
@@ -66,7 +67,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _read_kafka(table: object) -> dict[str, Any]:
-    """Join the file's [kafka] table with the STREAM_NB_KAFKA__NAME variables, name by name."""
+    """Join the file's [kafka] table with the STREAM_NB_KAFKA__NAME variables, which win in any spelling."""
     if not isinstance(table, dict):
         raise SettingsError("bad setting kafka: it must be a table, under a line that reads [kafka]")
     variables = {
@@ -77,7 +78,8 @@ def _read_kafka(table: object) -> dict[str, Any]:
     for name, value in table.items():
         if isinstance(value, dict):
             raise SettingsError(f"bad setting kafka.{name}: put quotes around a name that holds dots")
-    return table | variables
+    winners = (spellings(table) | spellings(variables)).values()
+    return {name: (table | variables)[name] for name in winners}
 
 
 def _read_environment() -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from consumers.events.tracing import tracing_headers
 from consumers.transports.interface import Outgoing, OversizedRecord, Record, TopicSource
 
 Cause = Literal["tombstone", "too_large", "malformed", "missing_field", "bad_field", "bad_label", "refused"]
@@ -38,7 +39,8 @@ def dead_letter(rejection: Rejection, stream: str) -> Outgoing:
         if isinstance(record.source, TopicSource) and len(letter) > _MAX_KAFKA_BYTES:
             value = record.value or b""
             letter = msgspec.json.encode(about | _cut(value, len(value)))
-    return Outgoing(letter, str(record.source).encode(errors="replace"))
+    key = str(record.source).encode(errors="replace")
+    return Outgoing(letter, key, headers=tracing_headers(record.headers or ()))
 
 
 def _original(record: Record) -> dict[str, object]:

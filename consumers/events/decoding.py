@@ -6,7 +6,16 @@ from typing import Any
 import msgspec
 
 from consumers.events.dead_letters import BadRecordError, Rejection, text_or_base64
-from consumers.events.fields import as_text, is_top_level, missing, pick, pick_attributes, pick_text, plain
+from consumers.events.fields import (
+    as_text,
+    headers_of,
+    is_top_level,
+    missing,
+    pick,
+    pick_attributes,
+    pick_text,
+    plain,
+)
 from consumers.settings import Format, WorkerSettings
 from consumers.transports.interface import OversizedRecord, Record
 from stream_nb.errors import InputError
@@ -133,7 +142,7 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
         if (value := record.value) is None:
             raise BadRecordError("tombstone", "the record is a tombstone: it has no value")
         if self._form == "raw":
-            return {name: as_text(header) for name, header in record.headers}
+            return {name: as_text(header) for name, header in headers_of(record).items()}
         if self._form == "registry":
             return self._registry.decode(value)
         setting = "input_format" if self._kind is InputEvent else "label_format"

@@ -34,8 +34,14 @@ def pick(path: str, document: object, record: Record) -> object:
         if path == "@value":
             return as_text(record.value)
         if path.startswith(_HEADER):
-            return as_text(dict(record.headers).get(path.removeprefix(_HEADER)))
+            return as_text(headers_of(record).get(path.removeprefix(_HEADER)))
     return descend(document, path)
+
+
+def headers_of(record: Record) -> dict[str, bytes | None]:
+    if record.headers is None:
+        raise BadRecordError("malformed", "the headers cannot be read, because the name of one is not UTF-8")
+    return dict(record.headers)
 
 
 def as_text(data: bytes | None) -> str | None:

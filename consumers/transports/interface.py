@@ -18,6 +18,7 @@ from stream_nb.errors import StreamNBError
 from stream_nb.state import Position, Progress
 
 LagUnit = Literal["records", "bytes"]
+Headers = Sequence[tuple[str, bytes | None]]
 
 
 class TransportError(StreamNBError):
@@ -66,7 +67,8 @@ class Record(msgspec.Struct, gc=False):
     value: bytes | None
     source: Source
     key: bytes | None = None
-    headers: Sequence[tuple[str, bytes | None]] = ()
+    # None if a header's name is not UTF-8: confluent-kafka then gives none of them.
+    headers: Headers | None = ()
     # Milliseconds since the epoch, where the transport keeps a time.
     timestamp: int | None = None
 
@@ -79,16 +81,21 @@ class OversizedRecord(Record, kw_only=True):
 
 
 class Outgoing(msgspec.Struct, gc=False):
-    """One JSON document to write. `value` holds no line end. Files have no use for `key`."""
+    """One JSON document to write. `value` holds no line end. Files keep only `value`."""
 
     value: bytes
     key: bytes | None = None
     # For a prediction: one of `settings.output_names`, or None for the output. Otherwise None.
     destination: str | None = None
+    headers: Headers | None = None
 
     @property
     def size(self) -> int:
-        return len(self.value) + len(self.key or b"")
+        size = len(self.value) + len(self.key or b"")
+        for name, value in self.headers or ():
+            # The two lengths are written too.
+            size += len(name) + len(value or b"") + 4
+        return size
 
 
 class SizeLimit(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.events.predictions import encode_lines, prediction_events
+from consumers.events.tracing import tracing_headers
 from consumers.monitoring.counters import Counters, PredictionCounts
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import InputStream, Outgoing, Record
@@ -62,7 +63,8 @@ class Scorer:
             tally[label, status] += count
             routes[outcome] = self._route(label, status)
         values, keys = encode_lines(predictions).splitlines(), [record.key for record in kept]
-        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist()), strict=True))
+        traces = [record.headers and tracing_headers(record.headers) for record in kept]
+        outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist()), traces, strict=True))
         if not self.stream.commit(outgoing, letters):
             return None
         self._counters.predictions = self._counters.predictions + tally

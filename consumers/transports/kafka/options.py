@@ -4,6 +4,7 @@ import re
 import uuid
 from pathlib import Path
 
+from consumers.kafka_names import spellings, standard_name
 from consumers.settings import WorkerSettings
 from stream_nb.errors import SettingsError
 
@@ -11,16 +12,19 @@ Value = str | bool | int | float
 
 # A fetch is at most this large, which bounds memory on any backlog.
 FETCH_BYTES = 8 << 20
+# Azure Event Hubs closes the connection on a request of over 1,046,528 bytes. The rest is for ids and names.
+REQUEST_BYTES = 1020 << 10
 # Each topic's own limit is checked before sending, so the client's only has to be out of the way.
-REQUEST_BYTES = 100 << 20
+RECORD_BYTES = 100 << 20
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
-_SECRET = re.compile(r"password|secret|token|jaas|_pem|proxy|oauthbearer_config")
+_SECRET = re.compile(r"password|passphrase|secret|token|jaas|_pem|proxy|oauthbearer_config")
 _FILES = ("ssl_cafile", "ssl_certfile", "ssl_keyfile")
 # Exactly-once depends on these, or stream-nb has a setting of its own for them.
 _RESERVED = re.compile(
     r"bootstrap_servers|group_(id|instance_id|protocol)|transaction(al_id|_timeout_ms)|isolation_level"
-    r"|enable_(auto_commit|idempotence|partition_eof)|auto_offset_reset|(request_required_)?acks"
+    r"|enable_(auto_commit|idempotence|partition_eof)|auto_offset_reset|acks"
     r"|allow_auto_create_topics|partition_assignment_strategy|(key|value)_(de)?serializer|partitioner"
+    r"|delivery_report_only_error|on_delivery|default_topic_config|\w+_cb"
 )
 
 
@@ -39,6 +43,8 @@ class Options:
         self.worker = settings.worker
         self.transactional_id = f"{self.group}.{self.worker or uuid.uuid4().hex}"
         self.given = _read_table(settings.kafka)
+        # Taken out, because the clients would fail on a larger record, which must become a dead letter.
+        self.record_bytes = _size("max_request_size", self.given.pop("max_request_size", RECORD_BYTES))
         self.common: dict[str, Value] = {
             "bootstrap_servers": self.bootstrap,
             "client_id": f"stream-nb-{self.worker}" if self.worker else "stream-nb",
@@ -76,16 +82,17 @@ class Options:
 
 
 def _read_table(table: dict[str, Value]) -> dict[str, Value]:
-    given = {name.lower().replace(".", "_"): value for name, value in table.items()}
-    for name, value in list(given.items()):
+    given: dict[str, Value] = {}
+    for name, spelling in spellings(table).items():
+        value = table[spelling]
         if _RESERVED.fullmatch(name):
             raise SettingsError(f"the Kafka setting {name} cannot be changed: stream-nb sets it itself")
-        if name in _FILES:
-            _read_file(name, value)
-        elif name.endswith("_file"):
-            given[name.removesuffix("_file")] = _read_file(name, given.pop(name)).rstrip("\r\n")
-        elif name in ("security_protocol", "sasl_mechanism"):
-            given[name] = str(value).upper()
+        if standard_name(spelling)[1]:
+            value = _read_file(spelling, value).rstrip("\r\n")
+        # librdkafka also takes a folder of authorities, or a word that makes it look for the system's.
+        if name in _FILES and not (name == "ssl_cafile" and (value == "probe" or Path(str(value)).is_dir())):
+            _read_file(spelling, value)
+        given[name] = str(value).upper() if name in ("security_protocol", "sasl_mechanism") else value
     protocol = str(given.get("security_protocol", "PLAINTEXT"))
     # Both clients would ignore such settings and connect in the clear.
     for layer in ("ssl", "sasl"):
@@ -94,9 +101,17 @@ def _read_table(table: dict[str, Value]) -> dict[str, Value]:
                 f"the Kafka settings {layer}_* have no effect unless security_protocol is SASL_SSL or "
                 + ("SSL" if layer == "ssl" else "SASL_PLAINTEXT")
             )
-    if "SASL" in protocol:
-        given.setdefault("sasl_mechanism", "PLAIN")
+    if "SASL" in protocol and "sasl_mechanism" not in given:
+        if others := [name for name in given if name.startswith(("sasl_oauth", "sasl_kerberos"))]:
+            raise SettingsError(f"the Kafka setting {others[0]} has no effect with PLAIN: set sasl_mechanism")
+        given["sasl_mechanism"] = "PLAIN"
     return given
+
+
+def _size(name: str, value: Value) -> int:
+    if not (str(value).isdecimal() and 1000 <= int(value) <= 10**9):
+        raise SettingsError(f"the Kafka setting {name} takes a number of bytes from 1000 to 1000000000")
+    return int(value)
 
 
 def _read_file(name: str, path: Value) -> str:

@@ -9,6 +9,7 @@ from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, TransportError
 from consumers.transports.kafka.client import ByTopic, Writer
 from consumers.transports.kafka.cluster import Cluster
+from consumers.transports.kafka.options import REQUEST_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,10 @@ class Outbox:
         cluster = self._cluster
         cluster.provide(name)
         found = cluster.retry(lambda: cluster.admin.configuration(name), f"read the settings of {name!r}")
-        return int(found.get("max.message.bytes", _DEFAULT_LIMIT)) - _FRAMING_BYTES
+        limit = int(found.get("max.message.bytes", _DEFAULT_LIMIT))
+        if limit <= _DEFAULT_LIMIT:
+            limit = min(limit, REQUEST_BYTES)
+        return min(limit, cluster.options.record_bytes) - _FRAMING_BYTES
 
     def new_writer(self, *, transactional: bool) -> Writer:
         batch_bytes = min(_BATCH_BYTES, *self.limits.values())
@@ -45,7 +49,10 @@ class Outbox:
         for prediction in predictions:
             name = prediction.destination or output
             # `prediction.size`, without the cost of a call for every prediction.
-            if len(prediction.value) + len(prediction.key or b"") <= limits[name]:
+            size = (
+                prediction.size if prediction.headers else len(prediction.value) + len(prediction.key or b"")
+            )
+            if size <= limits[name]:
                 outgoing[name].append(prediction)
             else:
                 dead.append(_dead_letter_for(prediction, name))
@@ -72,7 +79,7 @@ def _dead_letter_for(prediction: Outgoing, name: str) -> Outgoing:
     reason = f"its prediction of {prediction.size} bytes is too large for the topic {name!r}"
     log.warning("The record at %s goes to dead letters: %s", source, reason)
     letter = {"stream": "input", "source": source, "cause": "too_large", "reason": reason}
-    return Outgoing(msgspec.json.encode(letter), prediction.key)
+    return Outgoing(msgspec.json.encode(letter), prediction.key, headers=prediction.headers)
 
 
 def _cut(letter: Outgoing, limit: int) -> Outgoing:

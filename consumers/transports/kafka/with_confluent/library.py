@@ -8,17 +8,12 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from consumers.kafka_names import LIBRDKAFKA_NAMES
 from consumers.transports.interface import TransportError
 from consumers.transports.kafka.client import Interrupted, NameTaken, Partition
 from consumers.transports.kafka.options import Options
 from stream_nb.errors import SettingsError
 
-_RENAMED = {
-    "ssl_cafile": "ssl_ca_location",
-    "ssl_certfile": "ssl_certificate_location",
-    "ssl_keyfile": "ssl_key_location",
-    "ssl_password": "ssl_key_password",
-}
 _PERMANENT = {
     KafkaError._AUTHENTICATION,
     KafkaError._BAD_COMPRESSION,
@@ -59,7 +54,7 @@ def translated(options: Options, harmless: int | None = None) -> Iterator[None]:
 
 def build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
     config = {**options.common, "log_level": 0, **ours, **options.given}
-    dotted = {_RENAMED.get(name, name).replace("_", "."): value for name, value in config.items()}
+    dotted = {LIBRDKAFKA_NAMES.get(name, name).replace("_", "."): value for name, value in config.items()}
     for name in ("log_level", "error_cb", "on_delivery"):
         if name in config:
             dotted[name] = dotted.pop(name.replace("_", "."))

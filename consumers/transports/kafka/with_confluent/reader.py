@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from operator import methodcaller
 from typing import Any
 
 import confluent_kafka as kafka
@@ -12,6 +13,10 @@ from consumers.transports.kafka.client import Assignment, Partition
 from consumers.transports.kafka.options import FETCH_BYTES, Options
 from consumers.transports.kafka.with_confluent.library import build, named, translated, with_offsets
 from stream_nb.state import Position
+
+# If a name is not UTF-8, `headers` sets an error and still returns. Python stops checking for that in a plain
+# call that has run often, and would raise the error at some later line.
+_headers_of = methodcaller("headers")
 
 
 class Reader:
@@ -28,7 +33,7 @@ class Reader:
             # The only sign that markers or aborted records at a partition's end have been passed.
             "enable_partition_eof": True,
             "check_crcs": True,
-            "fetch_wait_max_ms": 100,
+            "fetch_max_wait_ms": 100,
             "fetch_queue_backoff_ms": 10,
             "fetch_error_backoff_ms": 100,
             "queued_max_messages_kbytes": 2 * FETCH_BYTES // 1024,
@@ -63,7 +68,12 @@ class Reader:
                 topic, partition, offset = message.topic(), message.partition(), message.offset()
                 if (error := message.error()) is None:
                     time = message.timestamp()[1]
-                    source, headers = TopicSource(topic, partition, offset), message.headers() or ()
+                    source = TopicSource(topic, partition, offset)
+                    try:
+                        headers = _headers_of(message) or ()
+                    except SystemError, UnicodeDecodeError:
+                        # Never ask again: the library keeps the half-built list.
+                        headers = None
                     records.append(
                         Record(message.value(), source, message.key(), headers, time if time >= 0 else None)
                     )

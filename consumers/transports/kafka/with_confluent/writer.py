@@ -10,7 +10,7 @@ import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from consumers.transports.kafka.client import Assignment, ByTopic, Interrupted, Partition
-from consumers.transports.kafka.options import REQUEST_BYTES, Options
+from consumers.transports.kafka.options import Options
 from consumers.transports.kafka.with_confluent.library import answer, build, translated
 from stream_nb.state import Position
 
@@ -27,7 +27,7 @@ class Writer:
             # The same partition for a key as Java's client and kafka-python choose.
             "partitioner": "murmur2_random",
             "batch_size": batch_bytes,
-            "message_max_bytes": REQUEST_BYTES,
+            "max_request_size": options.record_bytes,
             "linger_ms": 50,
             # Callers bound what they write at once.
             "queue_buffering_max_messages": 0,
@@ -41,7 +41,10 @@ class Writer:
         with translated(self._options):
             for topic, batch in outgoing.items():
                 for record in batch:
-                    produce(topic, record.value, record.key)
+                    if record.headers:
+                        produce(topic, record.value, record.key, headers=record.headers)
+                    else:
+                        produce(topic, record.value, record.key)
             try:
                 unsent = self._flush()
             except SystemError as error:

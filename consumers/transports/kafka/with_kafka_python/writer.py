@@ -22,12 +22,15 @@ class Writer:
             "enable_idempotence": True,
             "allow_auto_create_topics": False,
             "batch_size": batch_bytes,
-            "max_request_size": REQUEST_BYTES,
+            # The library leaves the names and numbers of a request's partitions out of its count.
+            "max_request_size": min(REQUEST_BYTES, options.record_bytes) * 9 // 10,
             "linger_ms": 50,
             "max_block_ms": self._wait_ms,
             "metrics_enabled": False,
         }
         self._producer = build(KafkaProducer, options, config)
+        # The sender keeps its own copy, and puts a larger record in a request by itself.
+        self._producer.config["max_request_size"] = options.record_bytes
         self._transactions = self._producer._transaction_manager
 
     @contextmanager
@@ -46,8 +49,14 @@ class Writer:
                 # Records without a key share a partition: choosing one for each costs more than sending it.
                 shared = self._turn % len(self._producer.partitions_for(topic))
                 receipts += [
-                    send(topic, record.value, record.key, partition=shared if record.key is None else None)
-                    for record in batch
+                    send(
+                        topic,
+                        each.value,
+                        each.key,
+                        each.headers or None,
+                        shared if each.key is None else None,
+                    )
+                    for each in batch
                 ]
             self._producer.flush(self._options.commit_seconds)
             # `flush` is silent about records that the broker refused.

@@ -1,7 +1,9 @@
 """The faults of kafka-python that its adapter works around. A failure here means that one was mended."""
 
 import time
+import tomllib
 from contextlib import closing
+from importlib.metadata import version
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
@@ -22,6 +24,11 @@ def consumer(scene, topics):
     config = {"group_id": scene.name, "auto_offset_reset": "earliest", "enable_auto_commit": False}
     with KafkaConsumer(scene.input, bootstrap_servers=topics.address, **config) as made:
         yield made
+
+
+def test_only_the_release_that_is_tested_can_be_installed(pytestconfig):
+    project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
+    assert f"kafka-python=={version('kafka-python')}" in project["dependencies"]
 
 
 def test_offsets_of_an_aborted_transaction_leak_into_the_next(scene, topics, consumer):

@@ -75,6 +75,12 @@ def test_records_beyond_the_default_size_pass_where_the_topic_allows(scene, topi
     assert [len(record.value) for record in scene.learner().learn()] == [12_000_000]
 
 
+def test_a_given_request_size_limits_records_too(scene, topics):
+    settings = scene.settings(kafka={"message.max.bytes": "20000"})
+    with pytest.raises(TransportError, match="stopped after 1 events: the next has 20000 bytes"):
+        publish(settings, scene.labels, [Outgoing(b"x" * 19_872), Outgoing(b"x" * 20_000)])
+
+
 def test_fetch_reads_one_record_back(scene, topics):
     topics.create(scene.input, 2)
     topics.write(scene.input, scene.numbered(0, 10), range(2))

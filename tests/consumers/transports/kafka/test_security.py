@@ -3,13 +3,15 @@
 import logging
 import re
 import subprocess
+from itertools import product
 
 import pytest
 from confluent_kafka import admin
 
 from consumers.configuration import load_settings
 from consumers.diagnosis import diagnose
-from consumers.transports.interface import TransportError
+from consumers.transports.interface import Outgoing, TransportError
+from consumers.transports.kafka import publish
 from consumers.worker.worker import run_worker
 from devtools.broker import Broker
 from devtools.broker_topics import Topics, wait_until
@@ -30,6 +32,8 @@ listener.name.sasl.scram-sha-512.sasl.jaas.config={logins}.scram.ScramLoginModul
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 allow.everyone.if.no.acl.found=true
 super.users=User:ANONYMOUS
+# As on Azure Event Hubs, a larger request closes the connection.
+socket.request.max.bytes=1046528
 """
 
 
@@ -63,11 +67,11 @@ def broker(broker_tools, keys, tmp_path_factory):
 @pytest.fixture(scope="module")
 def topics(broker):
     made = Topics(broker.address)
-    for mechanism in (admin.ScramMechanism.SCRAM_SHA_256, admin.ScramMechanism.SCRAM_SHA_512):
+    for name, mechanism in product(("alice", "scram-only"), ("SCRAM_SHA_256", "SCRAM_SHA_512")):
         user = admin.UserScramCredentialUpsertion(
-            "alice", admin.ScramCredentialInfo(mechanism, 4096), PASSWORD.encode()
+            name, admin.ScramCredentialInfo(admin.ScramMechanism[mechanism], 4096), PASSWORD.encode()
         )
-        made.admin.alter_user_scram_credentials([user])["alice"].result()
+        made.admin.alter_user_scram_credentials([user])[name].result()
     return made
 
 
@@ -104,6 +108,23 @@ def test_the_whole_job_runs_and_logs_no_secret(scene, topics, secured, way, capl
     assert "private words" not in logged
 
 
+def test_the_names_of_librdkafka_choose_the_mechanism(scene, topics, broker, keys):
+    kafka = {"security.protocol": "SASL_SSL", "ssl.ca.location": str(keys / "ca.crt")}
+    kafka |= {"sasl.mechanisms": "SCRAM-SHA-512", "sasl.username": "scram-only", "sasl.password": PASSWORD}
+    settings = scene.settings(bootstrap=broker.addresses["SASL"], kafka=kafka)
+    assert publish(settings, scene.labels, [Outgoing(b"x")]) == 1
+
+
+def test_no_request_is_too_large_for_event_hubs(scene, topics):
+    topics.create(scene.labels, 40)
+    events = [Outgoing(b"x" * 2000, key) for key in scene.numbered(0, 3000)]
+    with pytest.raises(TransportError, match="stopped after 3001 events: the next has 1047000 bytes"):
+        publish(
+            scene.settings(), scene.labels, [*events, *(Outgoing(b"x" * n) for n in (1_044_000, 1_047_000))]
+        )
+    assert len(topics.values(scene.labels)) == 3001
+
+
 def test_secrets_come_from_the_environment_and_reach_no_snapshot(
     scene, topics, broker, keys, monkeypatch, tmp_path
 ):
@@ -128,7 +149,7 @@ def test_secrets_come_from_the_environment_and_reach_no_snapshot(
 )
 def test_a_refused_connection_says_why_and_shows_no_secret(scene, topics, secured, keys, fault, cause):
     given = {
-        "password": secured("SASL", sasl_password="wrong-horse"),
+        "password": secured("SASL", **{"sasl.password": "wrong-horse"}),
         "authority": secured("TLS", ssl_cafile=str(keys / "stranger.crt")),
         "key": secured("MUTUAL", ssl_keyfile=str(keys / "stranger.key")),
     }[fault]
