@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Literal
 
 from consumers.events.decoding import InputDecoder, LabelDecoder
+from consumers.events.submitted_labels import LabelStreamDecoder
 from consumers.settings import WorkerSettings
 from consumers.transports.kafka.cluster import Cluster, check_allowed, partitions_of
 from consumers.transports.kafka.labels import label_offsets
@@ -53,7 +54,7 @@ def _labels(
 ) -> Iterator[Finding]:
     topic = cluster.require(name)
     yield from _retention(name, cluster.admin.configuration(name))
-    yield _decoding(cluster, name, LabelDecoder(settings))
+    yield _decoding(cluster, name, LabelStreamDecoder(settings))
     left = label_offsets(cluster, name, topic, positions, accepted=settings.accept_label_loss)
     yield "ok", f"{name}: {sum(map(len, left.values()))} records to learn from"
 
