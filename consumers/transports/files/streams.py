@@ -4,6 +4,8 @@ import logging
 import select
 import time
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -80,7 +82,9 @@ class FileLabels:
 
     def places(self, progress: Progress, records: Sequence[Record]) -> list[tuple[int, int]]:
         # A file's offsets start again when it is rotated, so its labels are numbered instead.
-        return [(0, progress.consumed + number) for number in range(len(records))]
+        # The labels of one line share a number, because `consumed` counts lines.
+        lines = groupby(records, attrgetter("source"))
+        return [(0, number) for number, (_, line) in enumerate(lines, progress.consumed) for _ in line]
 
     def caught_up(self) -> bool:
         return self._reader.caught_up
