@@ -14,6 +14,7 @@ import numpy as np
 from stream_nb.errors import SettingsError, SnapshotError
 from stream_nb.results import TokenCounts
 from stream_nb.settings import Label
+from stream_nb.snapshots.permissions import restricted
 
 _COLUMNS = ("token", "label", "count")
 _ROWS_AT_ONCE = 1 << 14
@@ -38,8 +39,7 @@ def export_counts(counts: TokenCounts, path: str | os.PathLike[str]) -> None:
             )
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
+            draft.chmod(restricted(target.stat().st_mode) if target.exists() else 0o600)
             draft.replace(target)
     except OSError as error:
         raise SnapshotError(f"cannot write the export {target}: {error.strerror or error}") from error

@@ -62,12 +62,14 @@ def evaluate(
     summary = run.scorecard.summary()
     if report:
         from stream_nb.evaluation.report import render_report
+        from stream_nb.snapshots.permissions import restrict
 
         names = [Path(name).name or name for name in test or files]
         subject = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
         page = render_report(run.scorecard, run.mistakes, subject, method, learned=not test)
         # The page quotes messages, so it is for its owner only.
         with open(report, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            restrict(file.fileno())
             file.write(page)
     # Last, so that a pipe that closes early does not cost the report.
     print(msgspec.json.encode(summary).decode() if as_json else as_text(summary, method))
