@@ -24,7 +24,8 @@ def fold_label(value: Label) -> str:
         label = label[:-2]
     if not label:
         raise InputError("the label is empty")
-    if len(label) > MAX_LABEL_CHARACTERS:
+    # Padding counts too, past a point, because the cache keeps the value.
+    if len(label) > MAX_LABEL_CHARACTERS or len(text) > 10 * MAX_LABEL_CHARACTERS:
         raise InputError(
             f"the label is longer than {MAX_LABEL_CHARACTERS} characters: is it the message's text?"
         )

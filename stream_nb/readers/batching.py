@@ -24,7 +24,7 @@ class ParsedMessage(msgspec.Struct, gc=False):
     id: str | None = None
     extras: dict[str, Any] | None = None
     attributes: dict[str, Any] | None = None
-    # The length of a JSON line, which may hold much more than the text. 0 means the length of the text.
+    # The length of a JSON record or a row, which may hold much more than the text. 0 means the text's.
     size: int = 0
 
 

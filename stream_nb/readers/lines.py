@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stream_nb.errors import InputError
 from stream_nb.readers.batching import ParsedMessage, batch_messages
 from stream_nb.readers.file_batch import FileBatch
-from stream_nb.readers.open_file import MAX_MESSAGE_BYTES, TOO_LARGE, OpenFile
+from stream_nb.readers.open_file import MAX_MESSAGE_BYTES, TAKE_IT_OUT, TOO_LARGE, OpenFile, utf8_size
 from stream_nb.readers.traces import join_traces
 from stream_nb.settings import Kind
 
@@ -36,9 +36,9 @@ def read_whole(file: OpenFile) -> Iterator[FileBatch]:
     blocks, size = [], 0
     for _, block in file.blocks(lenient=True):
         blocks.append(block)
-        size += len(block)
+        size += utf8_size(block)
         if size > MAX_MESSAGE_BYTES:
-            raise InputError(f"{file.name}: {TOO_LARGE}")
+            raise InputError(f"{file.name}: {TOO_LARGE}. {TAKE_IT_OUT}")
     return batch_messages(file, "text", [ParsedMessage(1, "".join(blocks).removesuffix("\n"))])
 
 

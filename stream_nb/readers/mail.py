@@ -10,7 +10,7 @@ import numpy as np
 from stream_nb.errors import InputError
 from stream_nb.readers.batching import ParsedMessage, batch_messages
 from stream_nb.readers.file_batch import FileBatch
-from stream_nb.readers.open_file import HEAD_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, OpenFile
+from stream_nb.readers.open_file import HEAD_BYTES, MAX_MESSAGE_BYTES, TAKE_IT_OUT, TOO_LARGE, OpenFile
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,15 @@ _ENVELOPE = (
 _FIRST_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+" + _ENVELOPE)
 _NEXT_ENVELOPE = re.compile(rb"\n" + _ENVELOPE)
 _ENVELOPE_BYTES = 1000
-_ESCAPED_FROM = re.compile(rb"\n>(>*From )")
+_ESCAPED_FROM = re.compile(rb"\n>(?=>*+From )")
+# A substitution takes over 100 bytes for each match, so a large mail is done in pieces.
+_PIECE_BYTES = 1 << 20
 # A mail program rewrites these as the mail is read or flagged, which must not make it a new message.
 _MAILBOX_HEADERS = re.compile(
     rb"\n(?:Status|X-Status|X-Keywords|X-UID|X-IMAPbase|X-Mozilla-(?:Status2?|Keys)|X-Gmail-Labels"
-    rb"|X-Evolution|Content-Length|Lines):.*(?:\n[ \t].*)*"
+    rb"|X-Evolution|Content-Length|Lines):.*+(?:\n[ \t].*+)*+"
 )
+_UNFOLDED_LINE = re.compile(rb"\n(?![ \t])")
 # A mail that was deleted or moved stays in its old mailbox, marked, until that is compacted.
 _MARKED_DELETED = re.compile(rb"^X-(?:Mozilla-Status: \w{3}[89a-fA-F]|Status: [A-Z]*D)", re.MULTILINE)
 _NAMED_DELETED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
@@ -86,7 +89,7 @@ def _messages(
         if b"\r" in mail:
             mail = mail.replace(b"\r\n", b"\n")
         header, gap, body = mail.rstrip(b"\n").partition(b"\n\n")
-        kept = _MAILBOX_HEADERS.sub(b"", b"\n" + header)[1:]
+        kept = _replaced(_MAILBOX_HEADERS, b"", b"\n" + header)[1:]
         if file.label and (deleted or (len(kept) < len(header) and _MARKED_DELETED.search(header))):
             skipped, first = skipped + 1, first or line
         else:
@@ -117,7 +120,7 @@ def _split(file: OpenFile) -> Iterator[tuple[int, bytes]]:
         # An envelope that reaches past the scanned bytes has its line end there.
         scanned, scanned_line = max(end - start, 0), scanned_line + lines + (start > end)
         if len(pending) > MAX_MESSAGE_BYTES:
-            raise InputError(f"{file.name}, line {line}: {TOO_LARGE}")
+            raise InputError(f"{file.name}, line {line}: {TOO_LARGE}. {TAKE_IT_OUT}")
         if not block:
             yield line, _unescaped(bytes(pending))
             return
@@ -133,4 +136,13 @@ def _possible_envelopes(text: bytearray, start: int, end: int) -> tuple[int, Ite
 
 
 def _unescaped(mail: bytes) -> bytes:
-    return _ESCAPED_FROM.sub(rb"\n\1", mail) if b">From" in mail else mail
+    return _replaced(_ESCAPED_FROM, b"\n", mail) if b">From" in mail else mail
+
+
+def _replaced(pattern: re.Pattern[bytes], new: bytes, text: bytes) -> bytes:
+    """`pattern` starts with a line end, and reaches no further than its line's indented continuations."""
+    pieces, start = [], 0
+    while len(text) - start > _PIECE_BYTES and (cut := _UNFOLDED_LINE.search(text, start + _PIECE_BYTES)):
+        pieces.append(pattern.sub(new, text[start : cut.start()]))
+        start = cut.start()
+    return b"".join([*pieces, pattern.sub(new, text[start:])])

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any, BinaryIO
 
 from stream_nb.errors import InputError
@@ -18,8 +19,10 @@ HEAD_BYTES = 1 << 18
 # Mail servers stop at 25 to 50 MB.
 MAX_MESSAGE_BYTES = 128 << 20
 TOO_LARGE = f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MB"
+TAKE_IT_OUT = "Take it out, or give --format if the file is misread"
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_UNDECODED_AS_FFFD = dict.fromkeys(range(0xDC80, 0xDD00), 0xFFFD)
 _BLOCK_CHARACTERS = 1 << 18
 
 
@@ -79,18 +82,17 @@ class OpenFile:
             )
         return lines[:-1] if len(self.head) == HEAD_BYTES and len(lines) > 1 else lines
 
-    def blocks(self, *, lenient: bool = False) -> Iterator[tuple[int, str]]:
-        """Yield runs of whole lines, each with its first line's number.
+    def blocks(self, *, lenient: bool = False, whole_lines: bool = True) -> Iterator[tuple[int, str]]:
+        """Yield runs of text, each with its first line's number.
 
         Bytes that do not decode raise `InputError`, or if `lenient` are reported and read as U+FFFD.
         """
         number, reported = 1, False
         text = self._decode(self.stream, "surrogateescape")
         while self.sample and (block := text.read(_BLOCK_CHARACTERS)):
-            rest = text.readline(MAX_MESSAGE_BYTES)
-            if len(rest) == MAX_MESSAGE_BYTES:
-                raise InputError(f"{self.name}, line {number + block.count(chr(10))}: {TOO_LARGE}")
-            block = _without_boms(block + rest)
+            if whole_lines:
+                block = self._to_line_end(number, block, text)
+            block = _without_boms(block)
             if not block.isascii() and (stray := _UNDECODED.search(block)):
                 line = number + block.count("\n", 0, stray.start())
                 problem = f"{self.name}, line {line}: not valid {self.encoding}; --encoding names another"
@@ -98,20 +100,39 @@ class OpenFile:
                     raise InputError(problem)
                 if not reported:
                     log.warning("%s. Such bytes are read as U+FFFD", problem)
-                block, reported = _UNDECODED.sub("\ufffd", block), True
+                block, reported = block.translate(_UNDECODED_AS_FFFD), True
             yield number, block
             number += block.count("\n")
+
+    def _to_line_end(self, number: int, block: str, text: io.TextIOWrapper) -> str:
+        """Return `block` with the rest of its last line."""
+        pieces, size = [block], 0
+        while piece := text.readline(_BLOCK_CHARACTERS):
+            pieces.append(piece)
+            if (size := size + utf8_size(piece)) >= MAX_MESSAGE_BYTES:
+                raise InputError(
+                    f"{self.name}, line {number + block.count('\n')}: {TOO_LARGE}. {TAKE_IT_OUT}"
+                )
+            if piece.endswith("\n"):
+                break
+        return "".join(pieces)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line's number and text, with its line end."""
         for number, block in self.blocks(lenient=self.options.skip_bad_rows):
-            yield from enumerate(io.StringIO(block, newline="\n"), number)
+            # StringIO takes four bytes for a character, and only a block's last line can be long.
+            last = block.rfind("\n", 0, -1) + 1
+            yield from enumerate(chain(io.StringIO(block[:last], newline="\n"), [block[last:]]), number)
 
     def _decode(self, stream: BinaryIO, errors: str) -> io.TextIOWrapper:
         try:
             return io.TextIOWrapper(stream, self.encoding, errors)
         except LookupError:
             raise InputError(f"unknown encoding {self.encoding!r}: try utf-8, utf-16 or cp1252") from None
+
+
+def utf8_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def _without_boms(lines: str) -> str:

@@ -4,14 +4,21 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
-from stream_nb.readers.open_file import MAX_MESSAGE_BYTES
+from stream_nb.errors import InputError
 
 # The number of a row's first line, and its cells.
 NumberedRow = tuple[int, list[str]]
 
+# The parser takes four bytes for a character, and about 60 for each cell or line. Excel's cells hold 32,767.
+MAX_ROW_CHARACTERS = 32_000_000
+MAX_ROW_PARTS = 1_000_000
+_TOO_LARGE = (
+    f"the row has over {MAX_ROW_CHARACTERS:,} characters or {MAX_ROW_PARTS:,} separators and line ends"
+)
 _SAMPLE_ROWS = 500
 _CUT_SHORT = "unexpected end of data"
 # Excel's first line `sep=;`.
@@ -25,6 +32,57 @@ class Dialect(NamedTuple):
     spaced: bool
 
 
+class EndlessRowsError(InputError):
+    """So many rows run on that skipping each in turn would take for ever."""
+
+
+class _RowLines:
+    """Feeds lines to the CSV parser, and keeps those of the row that it is reading."""
+
+    def __init__(self, lines: Iterable[tuple[int, str]], separator: str) -> None:
+        self.taken: list[str] = []
+        # The number of the last line taken.
+        self.number = 0
+        self._remaining, self._separator = iter(lines), separator
+        self._ahead: deque[str] = deque()
+        self._given_back = 0
+
+    def __iter__(self) -> Iterator[str]:
+        taken, ahead, size, parts = self.taken, self._ahead, 0, 0
+        again = ((self.number + 1, ahead.popleft()) for _ in range(len(ahead)))
+        for number, line in chain(again, self._remaining):
+            self.number = number
+            size = size + len(line) if taken else len(line)
+            taken.append(line)
+            # A shorter row can pass neither limit.
+            if size > MAX_ROW_PARTS:
+                first_check = size - len(line) <= MAX_ROW_PARTS
+                counted = taken if first_check else [line]
+                parts = (0 if first_check else parts) + sum(
+                    1 + each.count(self._separator) for each in counted
+                )
+                if size > MAX_ROW_CHARACTERS or parts > MAX_ROW_PARTS:
+                    raise _RowTooLargeError(_TOO_LARGE)
+            yield line
+
+    def give_back(self) -> tuple[int, str]:
+        """Return the row's first line with its number. Its other lines are read again."""
+        first, *rest = self.taken
+        self.taken.clear()
+        self._ahead.extendleft(reversed(rest))
+        self.number -= len(rest)
+        self._given_back += len(rest)
+        if self._given_back > 3 * MAX_ROW_PARTS + 10 * self.number:
+            raise EndlessRowsError(
+                f"line {self.number}: row after row has a quote that is never closed. Mend the quotes"
+            )
+        return self.number, first
+
+
+class _RowTooLargeError(csv.Error):
+    pass
+
+
 def parse_rows(
     lines: Iterable[tuple[int, str]], dialect: Dialect, reject: Callable[[int, str], None] | None
 ) -> Iterator[NumberedRow]:
@@ -32,28 +90,21 @@ def parse_rows(
 
     With no `reject` the lines are a sample, which may end inside a quoted cell.
     """
-    if csv.field_size_limit() < MAX_MESSAGE_BYTES:
-        csv.field_size_limit(MAX_MESSAGE_BYTES)
-    ahead: deque[tuple[int, str]] = deque()
-    taken: list[tuple[int, str]] = []
-    remaining = iter(lines)
-
-    def feed() -> Iterator[str]:
-        while line := (ahead.popleft() if ahead else next(remaining, None)):
-            taken.append(line)
-            yield line[1]
-
+    if csv.field_size_limit() < MAX_ROW_CHARACTERS:
+        csv.field_size_limit(MAX_ROW_CHARACTERS)
+    feed = _RowLines(lines, dialect.separator)
+    taken = feed.taken
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
     while True:
         try:
             for cells in csv.reader(
-                feed(),
+                feed,
                 delimiter=dialect.separator,
                 quoting=quoting,
                 strict=True,
                 skipinitialspace=dialect.spaced,
             ):
-                number, first = taken[0]
+                number, first = feed.number + 1 - len(taken), taken[0]
                 taken.clear()
                 if "".join(cells).strip() and not (number == 1 and _SEPARATOR_LINE.match(first)):
                     yield number, cells
@@ -61,17 +112,21 @@ def parse_rows(
         except csv.Error as error:
             if reject is None and _CUT_SHORT in str(error):
                 return
-            number, first = taken[0]
-            ahead.extendleft(reversed(taken[1:]))
-            taken.clear()
-            if dialect.separator == "\t":
+            too_large, several_lines = isinstance(error, _RowTooLargeError), len(taken) > 1
+            number, first = feed.give_back()
+            if dialect.separator == "\t" and (several_lines or not too_large):
                 yield number, first.removesuffix("\n").split("\t")
+            elif reject and too_large:
+                reject(number, f"a quote is never closed, or {error}" if several_lines else str(error))
             elif reject:
                 reject(number, f"the quotes do not pair up ({error})")
 
 
 def sample_rows(lines: Sequence[str], dialect: Dialect) -> list[NumberedRow]:
-    return list(islice(parse_rows(enumerate(lines, 1), dialect, None), _SAMPLE_ROWS))
+    rows: list[NumberedRow] = []
+    with suppress(EndlessRowsError):
+        rows.extend(islice(parse_rows(enumerate(lines, 1), dialect, None), _SAMPLE_ROWS))
+    return rows
 
 
 def find_dialect(lines: Sequence[str], separators: str) -> Dialect:

@@ -11,12 +11,21 @@ from stream_nb.readers.open_file import OpenFile
 from stream_nb.readers.tables.column_checks import check_columns
 from stream_nb.readers.tables.columns import ColumnRoles, find_columns
 from stream_nb.readers.tables.layout import Layout, find_layout, repeats
-from stream_nb.readers.tables.parsing import Dialect, find_dialect, parse_rows, sample_rows
+from stream_nb.readers.tables.parsing import (
+    Dialect,
+    EndlessRowsError,
+    NumberedRow,
+    find_dialect,
+    parse_rows,
+    sample_rows,
+)
 
 log = logging.getLogger(__name__)
 
 # The comma loses a tie, because it is the likeliest to occur in every text by chance.
 _SEPARATORS = "\t;|,"
+# Excel stops at 16,384.
+_MAX_COLUMNS = 20_000
 
 
 def looks_like_table(file: OpenFile) -> bool:
@@ -51,6 +60,8 @@ def _inspect(file: OpenFile, dialect: Dialect) -> tuple[Layout, ColumnRoles]:
     sample = sample_rows(file.sample, dialect) or [(1, [""])]
     layout = find_layout(sample, file.options, needs_labels=file.needs_labels)
     try:
+        if layout.width > _MAX_COLUMNS:
+            raise InputError(f"it has over {_MAX_COLUMNS:,} columns. If it is no table, give --format")
         return layout, find_columns(layout, file.options)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
@@ -61,7 +72,7 @@ def _messages(file: OpenFile, dialect: Dialect) -> Iterator[ParsedMessage]:
         return
     layout, columns = _inspect(file, dialect)
     convert = _RowConverter(file, dialect.separator, layout, columns).convert
-    for line, cells in parse_rows(file.lines(), dialect, file.reject):
+    for line, cells in _rows(file, dialect):
         if line < layout.start:
             log.warning("%s, line %d: skipped as a title above the table", file.name, line)
         elif cells != layout.header:
@@ -69,6 +80,13 @@ def _messages(file: OpenFile, dialect: Dialect) -> Iterator[ParsedMessage]:
                 yield convert(line, cells)
             except InputError as error:
                 file.reject(line, error)
+
+
+def _rows(file: OpenFile, dialect: Dialect) -> Iterator[NumberedRow]:
+    try:
+        yield from parse_rows(file.lines(), dialect, file.reject)
+    except EndlessRowsError as error:
+        raise InputError(f"{file.name}, {error}") from None
 
 
 class _RowConverter:
@@ -92,6 +110,8 @@ class _RowConverter:
         label = None if self._label is None else cells[self._label].strip()
         identifier = cells[self._id] if self._id is not None and self._id < len(cells) else None
         message = ParsedMessage(line, text, label, identifier or None)
+        if identifier:
+            message.size = len(text) + len(identifier)
         if self._attributes or self._time is not None:
             self._add_attributes_and_time(message, cells)
         return message
@@ -123,6 +143,7 @@ class _RowConverter:
         return labelled > 1
 
     def _add_attributes_and_time(self, message: ParsedMessage, cells: list[str]) -> None:
+        message.size = sum(map(len, cells))
         if self._attributes:
             named = {name: cells[column] for name, column in self._attributes.items()}
             message.extras = message.attributes = self._file.options.attributes.values(named.get)
