@@ -8,11 +8,15 @@ The commit order:
 
 A crash before step 1 is complete leaves the batch unread. After it, the next start appends whatever part of
 the answers is missing. So a line, once written, is never taken back or written twice.
+
+The output may be moved before that start, above all when it has filled the disk. So a write that fails notes
+in the journal how far it got. A kill notes nothing: then the file is looked for, and must be found.
 """
 
 import fcntl
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +29,7 @@ from consumers.transports.files.appending import (
     separator,
     write_durably,
 )
+from consumers.transports.files.planned_append import PlannedAppend, unwritten_lines
 from consumers.transports.interface import TransportError
 from stream_nb.state import Position
 
@@ -37,17 +42,16 @@ class PendingLines(NamedTuple):
     mode: int
 
 
-class _Append(msgspec.Struct):
-    # Relative to the journal's folder, so that both can be moved together.
-    path: str
-    mode: int
-    start: int
-    size: int
-
-
 class _Header(msgspec.Struct):
     positions: dict[str, Position]
-    appends: list[_Append]
+    appends: list[PlannedAppend]
+    # How many bytes of the answers had been written when a write failed. Negative if none is known to have.
+    failed_at: int = -1
+
+
+def _opening(failed_at: int) -> bytes:
+    """The header's first field. Its fixed width lets it be overwritten on a full disk."""
+    return b'{"failed_at":%20d,' % failed_at
 
 
 class Journal:
@@ -56,12 +60,15 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._file = folder / "journal"
+        # The user's consent to repeat a batch.
+        self._repeat = folder / "repeat"
+        self.positions: dict[str, Position] = {}
         with reported(f"keep the input's positions in {folder}"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._descriptor = os.open(folder, os.O_RDONLY)
             try:
                 self._lock()
-                self.positions = self._recover()
+                self._recover()
             except BaseException:
                 self.close()
                 raise
@@ -70,19 +77,29 @@ class Journal:
         os.close(self._descriptor)
 
     def commit(self, positions: dict[str, Position], answers: Sequence[PendingLines]) -> None:
-        appends, parts = [], []
+        while answers := self._try_commit(positions, answers):
+            pass
+
+    def _try_commit(
+        self, positions: dict[str, Position], answers: Sequence[PendingLines]
+    ) -> Sequence[PendingLines]:
+        """Return the answers that must be planned again, because a file was rotated since step 1."""
+        plans, parts = [], []
         for path, lines, mode in answers:
             with reported(f"write to {path}"), open_for_append(path, mode) as descriptor:
-                parts.append(separator(descriptor) + lines)
                 relative = os.path.relpath(path.resolve(), self.folder.resolve())
-                appends.append(_Append(relative, mode, os.fstat(descriptor).st_size, len(parts[-1])))
-        header = msgspec.json.encode(_Header(positions, appends)) + b"\n"
+                plan, data = PlannedAppend.at_end(descriptor, relative, mode, lines)
+            plans.append(plan)
+            parts.append(data)
+        header = _opening(-1) + msgspec.json.encode({"positions": positions, "appends": plans})[1:] + b"\n"
         with reported(f"keep the input's positions in {self.folder}"):
             self._replace(b"".join([header, *parts]))
             self.positions = positions
-            for append, data in zip(appends, parts, strict=True):
-                self._complete(append, data)
+            for index, (plan, data) in enumerate(zip(plans, parts, strict=True)):
+                if not self._append(plan, data, sum(map(len, parts[:index]))):
+                    return answers[index:]
             os.truncate(self._file, len(header))
+        return []
 
     def _lock(self) -> None:
         try:
@@ -102,26 +119,76 @@ class Journal:
         draft.replace(self._file)
         os.fsync(self._descriptor)
 
-    def _complete(self, append: _Append, data: bytes) -> None:
-        path = (self.folder / append.path).resolve()
-        with reported(f"write to {path}"), open_for_append(path, append.mode) as descriptor:
-            written = os.pread(descriptor, len(data), append.start)
-            missing = data[len(written) :] if data.startswith(written) else separator(descriptor) + data
-            write_durably(descriptor, missing)
+    def _path(self, plan: PlannedAppend) -> Path:
+        return (self.folder / plan.path).resolve()
 
-    def _recover(self) -> dict[str, Position]:
+    def _append(self, plan: PlannedAppend, data: bytes, preceding: int) -> bool:
+        path = self._path(plan)
+        written: int | None = 0
+        with reported(f"write to {path}"):
+            try:
+                with open_for_append(path, plan.mode) as descriptor:
+                    if plan.was_rotated(descriptor):
+                        return False
+                    found = os.pread(descriptor, len(data), plan.start)
+                    missing = data[len(found) :] if data.startswith(found) else separator(descriptor) + data
+                    end, written = os.fstat(descriptor).st_size + len(missing), None
+                    try:
+                        write_durably(descriptor, missing)
+                    except OSError:
+                        # With nothing left, it was the sync that failed, and what the disk holds is unknown.
+                        if left := end - os.fstat(descriptor).st_size:
+                            os.fsync(descriptor)
+                            written = max(len(data) - left, 0)
+                        raise
+            except OSError:
+                if written is not None:
+                    self._note_failure(preceding + written)
+                raise
+        return True
+
+    def _note_failure(self, written: int) -> None:
+        # A disk that copies on write may refuse even this. The next start is then like one after a kill.
+        with suppress(OSError), self._file.open("r+b", buffering=0) as file:
+            file.write(_opening(written))
+            os.fsync(file)
+
+    def _recover(self) -> None:
         if not self._file.exists():
-            return {}
+            return
         line, _, rest = self._file.read_bytes().partition(b"\n")
         try:
             header = msgspec.json.decode(line, type=_Header)
         except ValueError:
             header = None
-        if header is None or len(rest) not in (0, sum(append.size for append in header.appends)):
+        if header is None or len(rest) not in (0, sum(plan.size for plan in header.appends)):
             raise TransportError(f"{self._file} is damaged: delete it to score the input from its start")
+        self.positions = header.positions
         if rest:
-            for append in header.appends:
-                self._complete(append, rest[: append.size])
-                rest = rest[append.size :]
-            os.truncate(self._file, len(line) + 1)
-        return header.positions
+            self.commit(header.positions, list(self._unwritten(header, rest)))
+        self._repeat.unlink(missing_ok=True)
+
+    def _unwritten(self, header: _Header, answers: bytes) -> Iterator[PendingLines]:
+        offset = 0
+        for plan in header.appends:
+            path, data = self._path(plan), answers[offset : offset + plan.size]
+            if header.failed_at >= 0:
+                written = max(header.failed_at - offset, 0)
+            else:
+                written = self._find_written(plan, data)
+            offset += plan.size
+            # With no line left, there may still be a line end to add.
+            if (lines := unwritten_lines(data, written)) or written < len(data):
+                yield PendingLines(path, lines, plan.mode)
+
+    def _find_written(self, plan: PlannedAppend, data: bytes) -> int:
+        path = self._path(plan)
+        with reported(f"read {path}"):
+            written = plan.find_written(path, data, self._file.stat().st_mtime_ns)
+        if written is None and not self._repeat.exists():
+            raise TransportError(
+                f"the last run was cut off while it wrote to {path}, and that file has since been moved or "
+                "changed, so it is not known which lines it got. Put it back in its folder, under any name. "
+                f"If it is gone for good, create the file {self._repeat} to write the whole batch again"
+            )
+        return written or 0
