@@ -7,8 +7,8 @@ from typing import Literal
 from consumers.events.decoding import InputDecoder, LabelDecoder
 from consumers.events.submitted_labels import LabelStreamDecoder
 from consumers.settings import WorkerSettings
-from consumers.transports.kafka.cluster import Cluster, check_allowed, partitions_of
-from consumers.transports.kafka.labels import label_offsets
+from consumers.transports.kafka.cluster import Cluster, check_allowed, is_compacted, partitions_of
+from consumers.transports.kafka.labels import label_offsets, retention_warnings
 from consumers.transports.kafka.offsets import input_offsets
 from stream_nb.errors import StreamNBError
 from stream_nb.inputs.messages import AttributeNames
@@ -53,27 +53,11 @@ def _labels(
     cluster: Cluster, settings: WorkerSettings, name: str, positions: dict[str, Position]
 ) -> Iterator[Finding]:
     topic = cluster.require(name)
-    yield from _retention(name, cluster.admin.configuration(name))
+    for warning in retention_warnings(cluster, name):
+        yield "warning", warning
     yield _decoding(cluster, name, LabelStreamDecoder(settings))
     left = label_offsets(cluster, name, topic, positions, accepted=settings.accept_label_loss)
     yield "ok", f"{name}: {sum(map(len, left.values()))} records to learn from"
-
-
-def _retention(name: str, configuration: dict[str, str]) -> Iterator[Finding]:
-    if not configuration:
-        yield "warning", f"{name}: its retention is unknown, because this user lacks DESCRIBE_CONFIGS"
-        return
-    policy = configuration["cleanup.policy"]
-    limits = [
-        f"{key}={value}"
-        for key in ("retention.ms", "retention.bytes")
-        if (value := configuration[key]) != "-1"
-    ]
-    if "compact" in policy:
-        yield "warning", f"{name}: it is compacted, so a worker that starts later may learn fewer labels"
-    if "delete" in policy and limits:
-        advice = "so the model cannot be rebuilt without a snapshot: set -1 to keep them"
-        yield "warning", f"{name}: labels expire ({', '.join(limits)}), {advice}"
 
 
 def _input(cluster: Cluster, settings: WorkerSettings, name: str) -> Iterator[Finding]:
@@ -108,6 +92,11 @@ def _output(cluster: Cluster, name: str) -> Iterator[Finding]:
     if topic := cluster.find(name):
         check_allowed(name, topic, "WRITE")
         yield "ok", f"{name}: it can be written"
+        if is_compacted(cluster.configuration(name)):
+            consequence = (
+                "only the last record of each key stays, and one without a key is keyed by its source"
+            )
+            yield "warning", f"{name}: it is compacted, so {consequence}"
     else:
         cluster.retry(lambda: cluster.admin.create(name, rehearse=True), f"create the topic {name!r}")
         yield "ok", f"{name}: it will be created"

@@ -76,6 +76,7 @@ class WorkerSettings(
     start: Literal["earliest", "latest"] = Field(default="earliest", alias="from")
     accept_label_loss: bool = False
     accept_input_loss: bool = False
+    accept_new_group: bool = False
     connect_seconds: _Seconds = 5
     commit_seconds: Annotated[float, Field(ge=1, le=600)] = 10
     # None: confluent-kafka if it is installed, else kafka-python.

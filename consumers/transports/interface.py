@@ -105,6 +105,14 @@ class SizeLimit(NamedTuple):
     setting: str
 
 
+class Destination(NamedTuple):
+    """What a topic demands of each record."""
+
+    # The largest `Outgoing.size`.
+    size: int
+    needs_key: bool
+
+
 class LabelStream(Protocol):
     """The whole label stream. It stores no position of its own: positions live in the model's snapshot."""
 
@@ -149,6 +157,10 @@ class InputStream(Protocol):
     @property
     def waits_for_model(self) -> bool:
         """True on Kafka, where input is left unread until the model is ready. Files answer `not_ready`."""
+
+    @property
+    def destinations(self) -> Mapping[str, Destination]:
+        """What predictions must meet, by the output's name. Empty for files, which take anything."""
 
     def poll(self, timeout: float) -> list[Record]:
         """Return the next batch, of bounded size. Blocks for about `timeout` seconds, which may be 0.

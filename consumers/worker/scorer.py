@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from consumers.events.dead_letters import Rejection, dead_letter
 from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.events.predictions import encode_lines, prediction_events
 from consumers.events.tracing import tracing_headers
@@ -65,11 +66,34 @@ class Scorer:
         values, keys = encode_lines(predictions).splitlines(), [record.key for record in kept]
         traces = [record.headers and tracing_headers(record.headers) for record in kept]
         outgoing = list(map(Outgoing, values, keys, map(routes.get, outcomes.tolist()), traces, strict=True))
+        if oversized := self._fit(outgoing, kept):
+            outgoing = [each for row, each in enumerate(outgoing) if row not in oversized]
+            tally -= Counter((predictions[row].label, predictions[row].status) for row in oversized)
+            letters += [dead_letter(rejection, "input") for rejection in oversized.values()]
+            rejections = [*rejections, *oversized.values()]
         if not self.stream.commit(outgoing, letters):
             return None
         self._counters.predictions = self._counters.predictions + tally
         self._bad.count_written(rejections)
         return ScoredBatch(events, verdicts, kept, time.perf_counter() - started)
+
+    def _fit(self, outgoing: Sequence[Outgoing], records: Sequence[Record]) -> dict[int, Rejection]:
+        """Give a key to each prediction whose topic needs one. Return those that are too large, by row."""
+        oversized: dict[int, Rejection] = {}
+        destinations, output = self.stream.destinations, self._settings.output or ""
+        for row, each in enumerate(outgoing if destinations else ()):
+            limit, needs_key = destinations[each.destination or output]
+            if needs_key and each.key is None:
+                each.key = str(records[row].source).encode()
+            # `each.size`, without the cost of a call for every prediction.
+            size = each.size if each.headers else len(each.value) + len(each.key or b"")
+            if size > limit:
+                reason = (
+                    f"its prediction of {size} bytes is too large for the topic "
+                    f"{each.destination or output!r}: raise the topic's max.message.bytes"
+                )
+                oversized[row] = Rejection(records[row], "too_large", reason)
+        return oversized
 
     def _route(self, label: Label | None, status: str) -> str | None:
         """A route for `unsure` or `not_ready` comes first, then the label's, then the one for `sure`."""

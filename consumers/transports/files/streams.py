@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
+from types import MappingProxyType
 
 from msgspec.structs import replace
 
@@ -22,7 +23,7 @@ from consumers.transports.files.appending import (
 from consumers.transports.files.follower import FollowedFile
 from consumers.transports.files.journal import Journal, PendingLines
 from consumers.transports.files.line_reader import LineReader, Pipe
-from consumers.transports.interface import Outgoing, Record
+from consumers.transports.interface import Destination, Outgoing, Record
 from stream_nb.state import Position, Progress
 
 log = logging.getLogger(__name__)
@@ -103,6 +104,7 @@ class FileInput:
     """An `InputStream`. `journal` is None when every input is a pipe."""
 
     waits_for_model = False
+    destinations: Mapping[str, Destination] = MappingProxyType({})
 
     def __init__(self, readers: list[LineReader], journal: Journal | None, settings: WorkerSettings) -> None:
         self._readers, self._journal, self._settings = readers, journal, settings

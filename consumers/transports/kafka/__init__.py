@@ -51,7 +51,7 @@ def publish(settings: WorkerSettings, name: str, events: Iterable[Outgoing]) -> 
     written = 0
     with closing(Cluster(settings)) as cluster, closing(Outbox(cluster, settings, [name])) as outbox:
         try:
-            for batch in _batches(events, outbox.limits[name]):
+            for batch in _batches(events, outbox.destinations[name].size):
                 outbox.write({name: batch})
                 written += len(batch)
         except TransportError as error:

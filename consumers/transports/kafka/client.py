@@ -36,6 +36,15 @@ class Topic(NamedTuple):
     allowed: frozenset[str] | None
 
 
+class Member(NamedTuple):
+    """A running member of the consumer group."""
+
+    client_id: str
+    host: str
+    # Its --worker name, if it has one.
+    name: str | None
+
+
 class Assignment:
     """The partitions that one rebalance gave this worker. Each rebalance makes a new object."""
 
@@ -61,6 +70,8 @@ class Admin(Protocol):
 
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, int]:
         """The group's offsets, where it has any. Does not wait for open transactions."""
+
+    def members(self) -> list[Member]: ...
 
     def start_group_at(self, offsets: Mapping[Partition, int]) -> None:
         """Set the group's offsets. Does nothing if the group has members."""

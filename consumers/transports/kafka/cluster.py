@@ -72,6 +72,10 @@ class Cluster:
         check_allowed(name, topic, "READ")
         return topic
 
+    def configuration(self, name: str) -> dict[str, str]:
+        """The topic's settings. Empty if we may not see them."""
+        return self.retry(lambda: self.admin.configuration(name), f"read the settings of {name!r}")
+
     def provide(self, name: str) -> None:
         """Make sure that the topic `name` exists and can be written."""
 
@@ -140,3 +144,7 @@ def check_allowed(name: str, topic: Topic, operation: str) -> None:
 
 def partitions_of(topics: Mapping[str, Topic]) -> list[Partition]:
     return [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
+
+
+def is_compacted(configuration: Mapping[str, str]) -> bool:
+    return "compact" in configuration.get("cleanup.policy", "")

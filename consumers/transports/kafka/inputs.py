@@ -30,6 +30,7 @@ class KafkaInput:
 
     def __init__(self, cluster: Cluster, outbox: Outbox, settings: WorkerSettings) -> None:
         self._cluster, self._outbox, self._settings = cluster, outbox, settings
+        self.destinations = outbox.destinations
         self._topics = {name: cluster.require(name) for name in settings.inputs}
         self._reader: Reader | None = None
         self._writer: Writer | None = None

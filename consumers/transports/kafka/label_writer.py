@@ -20,7 +20,9 @@ class KafkaLabelWriter:
 
     def size_limit(self) -> SizeLimit:
         with self._lock:
-            return SizeLimit(self._connected().limits[self._topic], "the label topic's max.message.bytes")
+            return SizeLimit(
+                self._connected().destinations[self._topic].size, "the label topic's max.message.bytes"
+            )
 
     def write(self, events: Sequence[Outgoing]) -> None:
         with self._lock:

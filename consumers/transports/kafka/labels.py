@@ -1,7 +1,8 @@
 """Read every partition of the label topic, from the offsets in the model's snapshot."""
 
+import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
 from msgspec.structs import replace
@@ -9,10 +10,12 @@ from msgspec.structs import replace
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, Record, TopicSource, partition_name
 from consumers.transports.kafka.client import Interrupted, Partition, Topic
-from consumers.transports.kafka.cluster import REFRESH_SECONDS, Cluster, partitions_of
+from consumers.transports.kafka.cluster import REFRESH_SECONDS, Cluster, is_compacted, partitions_of
 from consumers.transports.kafka.gaps import resume_offset
 from consumers.transports.kafka.outbox import Outbox
 from stream_nb.state import Position, Progress
+
+log = logging.getLogger(__name__)
 
 # Bad labels hold up the loop until their dead letters are written, so an outage is only waited out so long.
 _OUTAGE_SECONDS = 300
@@ -32,12 +35,31 @@ def label_offsets(
     return left
 
 
+def retention_warnings(cluster: Cluster, name: str) -> Iterator[str]:
+    """Why the label topic `name` may not keep every label."""
+    if not (configuration := cluster.configuration(name)):
+        yield f"{name}: its retention is unknown, because this user lacks DESCRIBE_CONFIGS"
+        return
+    limits = [
+        f"{key}={value}"
+        for key in ("retention.ms", "retention.bytes")
+        if (value := configuration.get(key, "-1")) != "-1"
+    ]
+    if is_compacted(configuration):
+        yield f"{name}: it is compacted, so a worker that starts later may learn fewer labels"
+    if "delete" in configuration.get("cleanup.policy", "delete") and limits:
+        advice = "so the model cannot be rebuilt without a snapshot: set -1 to keep them"
+        yield f"{name}: labels expire ({', '.join(limits)}), {advice}"
+
+
 class KafkaLabels:
     """A `LabelStream`. It joins no group and commits nothing."""
 
     def __init__(self, cluster: Cluster, outbox: Outbox, settings: WorkerSettings, name: str) -> None:
         self._cluster, self._outbox, self._settings, self._name = cluster, outbox, settings, name
         self._topic = cluster.require(name)
+        for warning in retention_warnings(cluster, name):
+            log.warning("%s", warning)
         self._reader = cluster.retry(lambda: cluster.client.Reader(cluster.options), "read labels")
         self._positions: dict[str, Position] = {}
         self._offsets: dict[Partition, int] = {}

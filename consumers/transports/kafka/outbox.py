@@ -1,17 +1,14 @@
-"""The topics that a worker writes, and how large a record each of them takes."""
+"""The topics that a worker writes, and what each of them demands of a record."""
 
-import logging
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Outgoing, TransportError
+from consumers.transports.interface import Destination, Outgoing, TransportError
 from consumers.transports.kafka.client import ByTopic, Writer
-from consumers.transports.kafka.cluster import Cluster
+from consumers.transports.kafka.cluster import Cluster, is_compacted
 from consumers.transports.kafka.options import REQUEST_BYTES
-
-log = logging.getLogger(__name__)
 
 # Kafka's default, assumed where we may not read a topic's settings.
 _DEFAULT_LIMIT = 1_048_588
@@ -27,36 +24,28 @@ class Outbox:
         self._cluster = cluster
         self._output, self._dead_letters = settings.output or "", settings.dead_letter_name
         self._plain: Writer | None = None
-        self.limits = {name: self._provide(name) for name in names}
+        self.destinations = {name: self._provide(name) for name in names}
 
-    def _provide(self, name: str) -> int:
+    def _provide(self, name: str) -> Destination:
         cluster = self._cluster
         cluster.provide(name)
-        found = cluster.retry(lambda: cluster.admin.configuration(name), f"read the settings of {name!r}")
+        found = cluster.configuration(name)
         limit = int(found.get("max.message.bytes", _DEFAULT_LIMIT))
         if limit <= _DEFAULT_LIMIT:
             limit = min(limit, REQUEST_BYTES)
-        return min(limit, cluster.options.record_bytes) - _FRAMING_BYTES
+        return Destination(min(limit, cluster.options.record_bytes) - _FRAMING_BYTES, is_compacted(found))
 
     def new_writer(self, *, transactional: bool) -> Writer:
-        batch_bytes = min(_BATCH_BYTES, *self.limits.values())
+        batch_bytes = min(_BATCH_BYTES, *(each.size for each in self.destinations.values()))
         return self._cluster.client.Writer(self._cluster.options, batch_bytes, transactional=transactional)
 
     def by_topic(self, predictions: Sequence[Outgoing], dead_letters: Sequence[Outgoing]) -> ByTopic:
-        """Sort answers by topic. A prediction too large for its topic becomes a dead letter."""
-        outgoing: dict[str, list[Outgoing]] = {name: [] for name in self.limits}
-        dead, limits, output = list(dead_letters), self.limits, self._output
+        """Sort answers by topic, and cut dead letters to size. The predictions already fit."""
+        outgoing: dict[str, list[Outgoing]] = {name: [] for name in self.destinations}
+        output, limit = self._output, self.destinations[self._dead_letters].size
         for prediction in predictions:
-            name = prediction.destination or output
-            # `prediction.size`, without the cost of a call for every prediction.
-            size = (
-                prediction.size if prediction.headers else len(prediction.value) + len(prediction.key or b"")
-            )
-            if size <= limits[name]:
-                outgoing[name].append(prediction)
-            else:
-                dead.append(_dead_letter_for(prediction, name))
-        outgoing[self._dead_letters] = [_cut(letter, limits[self._dead_letters]) for letter in dead]
+            outgoing[prediction.destination or output].append(prediction)
+        outgoing[self._dead_letters] = [_cut(letter, limit) for letter in dead_letters]
         return {name: batch for name, batch in outgoing.items() if batch}
 
     def write(self, outgoing: ByTopic) -> None:
@@ -72,14 +61,6 @@ class Outbox:
         if self._plain:
             self._plain.close()
         self._plain = None
-
-
-def _dead_letter_for(prediction: Outgoing, name: str) -> Outgoing:
-    source = msgspec.json.decode(prediction.value).get("source")
-    reason = f"its prediction of {prediction.size} bytes is too large for the topic {name!r}"
-    log.warning("The record at %s goes to dead letters: %s", source, reason)
-    letter = {"stream": "input", "source": source, "cause": "too_large", "reason": reason}
-    return Outgoing(msgspec.json.encode(letter), prediction.key, headers=prediction.headers)
 
 
 def _cut(letter: Outgoing, limit: int) -> Outgoing:

@@ -14,7 +14,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewTopic
 
-from consumers.transports.kafka.client import Interrupted, Partition, Topic
+from consumers.transports.kafka.client import Interrupted, Member, Partition, Topic
 from consumers.transports.kafka.options import Options
 from consumers.transports.kafka.with_confluent.library import answer, build, named, translated, with_offsets
 
@@ -82,6 +82,12 @@ class Admin:
             self._consumer.poll(0)
             found = self._consumer.committed(named(partitions), timeout=self._options.connect_seconds)
             return {(p.topic, p.partition): p.offset for p in with_offsets(found)}
+
+    def members(self) -> list[Member]:
+        with translated(self._options, harmless=KafkaError.GROUP_ID_NOT_FOUND):
+            [asked] = self._admin.describe_consumer_groups([self._options.group], **self._limit).values()
+            return [Member(m.client_id, m.host, m.group_instance_id) for m in self._answer(asked).members]
+        return []
 
     def start_group_at(self, offsets: Mapping[Partition, int]) -> None:
         placed = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]

@@ -7,7 +7,7 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from consumers.transports.kafka.client import Partition, Topic
+from consumers.transports.kafka.client import Interrupted, Member, Partition, Topic
 from consumers.transports.kafka.options import Options
 from consumers.transports.kafka.with_kafka_python.library import build, named, translated
 
@@ -57,6 +57,18 @@ class Admin:
                 self._admin._manager.cluster._coordinators.clear()
                 raise
         return {partition: answer.offset for partition, answer in found.items() if answer.offset >= 0}
+
+    def members(self) -> list[Member]:
+        group = self._options.group
+        # A cached coordinator may have moved.
+        self._admin._manager.cluster._coordinators.clear()
+        with translated(self._options):
+            found = self._admin.describe_groups([group])[group]
+        if found["error"] and errors.GroupIdNotFoundError.__name__ not in found["error"]:
+            raise Interrupted(found["error"])
+        return [
+            Member(m["client_id"], m["client_host"], m.get("group_instance_id")) for m in found["members"]
+        ]
 
     def start_group_at(self, offsets: Mapping[Partition, int]) -> None:
         wanted = {TopicPartition(*partition): OffsetAndMetadata(at) for partition, at in offsets.items()}

@@ -80,6 +80,9 @@ def build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
         if isinstance(error, errors.KafkaConfigurationError | ValueError | TypeError):
             raise SettingsError(f"kafka-python refuses its settings: {options.redact(error)}") from None
         raise Interrupted(options.redact(_connection_failure.text or error)) from None
+    # The library takes this setting, but never hands it to the part that asks for a topic's partitions.
+    cluster = client._metadata if kind is KafkaProducer else client._manager.cluster
+    cluster.config["allow_auto_create_topics"] = False
     return client
 
 

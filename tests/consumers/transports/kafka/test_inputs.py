@@ -72,7 +72,7 @@ def test_routes_keys_and_dead_letters_share_the_transaction(scene, topics):
     assert len({(message.key(), message.partition()) for message in topics.read(scene.output)}) == 20
 
 
-def test_answers_too_large_for_their_topic_do_not_stop_the_stream(scene, topics):
+def test_a_dead_letter_too_large_for_its_topic_is_cut(scene, topics):
     topics.create(scene.input)
     for name in (scene.output, scene.dead_letters):
         topics.create(name, config={"max.message.bytes": "10000"})
@@ -81,20 +81,16 @@ def test_answers_too_large_for_their_topic_do_not_stop_the_stream(scene, topics)
     worker.batch()
     original = bytes(range(256)) * 1000
     bad = {"source": {"offset": 1}, "reason": "not JSON", "value": base64.b64encode(original).decode()}
-    huge = {"source": {"offset": 2}, "id": "i" * 20_000}
     largest = b"x" * (10_000 - 128)
-    predictions = [Outgoing(json.dumps(huge).encode(), b"k" * 20_000), *[Outgoing(largest)] * 3]
+    predictions = [Outgoing(largest)] * 3
     assert worker.input.commit(
         predictions + [Outgoing(b"y" * 100)] * 500, [Outgoing(json.dumps(bad).encode())]
     )
     wait_until(lambda: len(topics.values(scene.output)) == 503 and topics.values(scene.dead_letters), "both")
-    cut, replaced = map(json.loads, topics.values(scene.dead_letters))
+    [cut] = map(json.loads, topics.values(scene.dead_letters))
     assert (cut["source"], cut["reason"], cut["truncated"]) == ({"offset": 1}, "not JSON", True)
     assert original.startswith(base64.b64decode(cut["value"]))
     assert len(cut["value"]) > 4000
-    assert replaced["source"] == {"offset": 2}
-    assert "too large" in replaced["reason"]
-    assert (replaced["stream"], replaced["cause"]) == ("input", "too_large")
 
 
 def test_an_output_that_refuses_a_prediction_stops_the_worker_with_the_input_unread(scene, topics):
@@ -147,6 +143,23 @@ def test_an_input_recreated_under_a_running_worker(scene, topics, accepted):
     else:
         with pytest.raises(TransportError, match=r"recreated.*--accept-input-loss"):
             worker.batch()
+
+
+def test_topics_deleted_under_a_running_worker_are_waited_for_and_not_created(scene, topics, caplog):
+    names = scene.input, scene.labels, scene.output
+    for name in names:
+        topics.create(name, 3)
+    topics.write(scene.input, [b"x"])
+    worker = scene.scorer(labels=scene.labels, kafka={"metadata_max_age_ms": 100})
+    worker.learn()
+    worker.catch_up()
+    for name in names:
+        topics.delete(name)
+    # Each turn pauses, so both clients have time to ask for the topics many times.
+    for _ in range(10):
+        assert worker.input.poll(0.05) == worker.labels.poll(0.05) == []
+    wait_until(lambda: worker.input.poll(0.05) or f"no topic '{scene.name}" in caplog.text, "a warning")
+    assert not set(names) & set(topics.partitions())
 
 
 def test_a_compacted_topic_is_read_across_its_holes(scene, topics):

@@ -108,3 +108,19 @@ def test_bad_labels_go_to_a_topic_beside_the_labels(scene, topics):
     topics.create(scene.labels)
     scene.learner().labels.reject([Outgoing(b"{}", b"where")])
     assert [(m.key(), m.value()) for m in topics.read(f"{scene.labels}.dead-letters")] == [(b"where", b"{}")]
+
+
+@pytest.mark.parametrize(
+    ("config", "warning"),
+    [
+        ({}, "labels expire (retention.ms=604800000)"),
+        ({"retention.ms": "-1", "retention.bytes": "1000"}, "labels expire (retention.bytes=1000)"),
+        ({"cleanup.policy": "compact"}, "it is compacted"),
+        ({"retention.ms": "-1"}, None),
+    ],
+)
+def test_a_worker_warns_of_a_topic_that_does_not_keep_every_label(scene, topics, caplog, config, warning):
+    topics.create(scene.labels, config=config)
+    scene.learner()
+    said = [message for message in caplog.messages if message.startswith(f"{scene.labels}: ")]
+    assert [warning in message for message in said] == ([True] if warning else [])

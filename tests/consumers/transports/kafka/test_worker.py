@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from consumers.configuration import load_settings
+from consumers.diagnosis import diagnose
 from consumers.worker.bad_records import BadStreamError
 from consumers.worker.worker import run_worker
 from stream_nb import StreamNB
@@ -93,6 +94,39 @@ def test_tombstones_and_bad_records_of_any_size_become_dead_letters(scene, topic
     label, tombstone, large = read(topics, scene.dead_letters, 3)
     assert (label["value"], tombstone["cause"], large["truncated"]) == ("bad label", "tombstone", True)
     assert next(topics.read(scene.dead_letters)).key() == f"{scene.labels}/0@10".encode()
+
+
+def test_a_prediction_too_large_for_its_topic_is_a_dead_letter_and_counted_as_one(scene, topics, job):
+    topics.create(scene.output, config={"max.message.bytes": "10000"})
+    small, large = encoded({"text": SPAM}, {"text": HAM, "id": "i" * 20_000})
+    topics.write(scene.input, [small, large])
+    producer = topics.producer()
+    producer.produce(scene.input, small, b"k" * 20_000, partition=0)
+    producer.flush()
+    counters = run_worker(job(until_idle=True)).counters
+    assert [label for label, _ in counters.predictions.elements()] == ["spam"]
+    assert counters.dead_letters == {("input", "too_large"): 2}
+    assert len(read(topics, scene.output, 1)) == 1
+    letters = read(topics, scene.dead_letters, 2)
+    assert [(each["source"]["offset"], each["value"].encode()) for each in letters] == [
+        (1, large),
+        (2, small),
+    ]
+    assert f"too large for the topic '{scene.output}'" in letters[0]["reason"]
+
+
+def test_a_compacted_output_takes_the_predictions_of_input_without_keys(scene, topics, job):
+    topics.create(scene.output, config={"cleanup.policy": "compact"})
+    producer = topics.producer()
+    for key in (None, b"key", None):
+        producer.produce(scene.input, encoded({"text": SPAM})[0], key, partition=0)
+    producer.flush()
+    assert any(
+        level == "warning" and f"{scene.output}: it is compacted" in text for level, text in diagnose(job())
+    )
+    run_worker(job(until_idle=True))
+    keys = [message.key().decode() for message in topics.read(scene.output)]
+    assert keys == [f"{scene.input}/0@0", "key", f"{scene.input}/0@2"]
 
 
 def test_a_wrong_field_name_stops_the_worker_and_spends_no_input(scene, topics, job):
