@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def serving(settings: WorkerSettings) -> AbstractContextManager[Served]:
     """Listen on `settings.http` until the block ends. The caller runs the worker that it yields."""
-    if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
+    if not all(map(find_spec, ("starlette", "uvicorn", "httptools", "prometheus_client"))):
         raise SettingsError("--http needs the web extra: pip install 'stream-nb[web]'")
     from consumers.web.server import serve
 

@@ -13,10 +13,13 @@ from consumers.events.decoding import JSON_ERRORS, InputDecoder, InputEvent
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import REQUEST_SOURCE, FileSource, Record, Source, TopicSource
 from consumers.web.schemas import LabelFields, SourceFields
+from consumers.web.uploads import UploadBudgets
 from consumers.worker.labelling import Submission, first_id
 
 # Room for a mail with 25 MB of attachments, in base64 inside JSON.
 MAX_BODY_BYTES = 64 << 20
+# A body up to this size never waits for memory, and is decoded on the event loop.
+SMALL_BODY_BYTES = 64 << 10
 MAX_EVENTS = 10_000
 # Each source is read back on its own, which on Kafka takes a connection.
 MAX_SOURCES = 100
@@ -60,12 +63,12 @@ def _overlong_list() -> msgspec.json.Decoder[object]:
     return msgspec.json.Decoder(msgspec.defstruct("Overlong", fields, array_like=True))
 
 
-async def read_body(request: Request) -> Body:
+async def read_body(request: Request, budgets: UploadBudgets) -> Body:
     # Starlette's `headers` and `stream` are not used: they would be a quarter of a short request's cost.
     headers, parts, size, more = dict(request.scope["headers"]), [], 0, True
     if headers.get(b"content-encoding", b"identity") != b"identity":
         raise HTTPException(415, "the body must not be compressed: leave out Content-Encoding")
-    _check_size(int(headers.get(b"content-length", 0)))
+    _check_size(declared := int(headers.get(b"content-length", 0)))
     while more:
         message = await request.receive()
         if message["type"] == "http.disconnect":
@@ -73,6 +76,8 @@ async def read_body(request: Request) -> Body:
         parts.append(message["body"])
         _check_size(size := size + len(parts[-1]))
         more = message["more_body"]
+        if size > SMALL_BODY_BYTES:
+            await budgets.for_length(declared).hold(size)
     if headers.get(b"content-type", b"").lower().startswith(RAW_MESSAGE.encode()):
         return Body(b"".join(parts), raw=True)
     return Body(b"".join(parts).removeprefix(b"\xef\xbb\xbf"), raw=False)

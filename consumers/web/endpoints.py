@@ -12,13 +12,14 @@ from starlette.responses import Response
 
 from consumers.review.actions import ReviewActions
 from consumers.web.batching import RequestBatcher
-from consumers.web.bodies import Body, EventReader, read_body, read_label_fields
+from consumers.web.bodies import SMALL_BODY_BYTES, Body, EventReader, read_body, read_label_fields
 from consumers.web.dashboard import Dashboard, describe_model
 from consumers.web.metrics import Metrics
 from consumers.web.parameters import LIMIT, SINCE, TOP
 from consumers.web.replies import refusal_for, reply
 from consumers.web.schemas import Health, ReviewList, ReviewMessage, SourceFields
 from consumers.web.snapshot_list import SnapshotList
+from consumers.web.uploads import UploadBudgets
 from consumers.worker.errors import RequestError, UnavailableError
 from consumers.worker.labelling import WrittenLabel
 from consumers.worker.worker import Worker
@@ -26,8 +27,8 @@ from stream_nb.display.excerpts import excerpt
 
 # Longer than a commit may take by default, or the first compile does.
 STUCK_SECONDS = 60
-# A body up to this size is decoded on the event loop.
-_SMALL_BYTES = 64 << 10
+# Scoring a list can take a hundred times the memory of its body.
+_SCORED_AT_ONCE = 2
 _EXCERPT_CHARACTERS = 1500
 
 
@@ -39,6 +40,7 @@ class Endpoints:
         self._worker, self._reader, self._review = worker, EventReader(worker.settings), ReviewActions(worker)
         self._classify_events = partial(worker.classify, via="http")
         self._batcher = RequestBatcher(self._classify_events)
+        self._uploads, self._scoring = UploadBudgets(), asyncio.Semaphore(_SCORED_AT_ONCE)
 
     async def get_health(self, _: Request) -> Response:
         looped_at = self._worker.counters.looped_at
@@ -57,9 +59,10 @@ class Endpoints:
         return reply(await asyncio.to_thread(describe_model, self._worker.live_model()))
 
     async def classify(self, request: Request) -> Response:
-        body = await read_body(request)
-        if len(body.data) > _SMALL_BYTES or body.is_list:
-            return await asyncio.to_thread(self._classify, body)
+        body = await read_body(request, self._uploads)
+        if len(body.data) > SMALL_BODY_BYTES or body.is_list:
+            async with self._scoring:
+                return await asyncio.to_thread(self._classify, body)
         return reply(await self._batcher.classify(self._reader.events(body)[0]))
 
     def _classify(self, body: Body) -> Response:
@@ -68,7 +71,7 @@ class Endpoints:
 
     async def explain(self, request: Request) -> Response:
         top = TOP.read(request)
-        return await asyncio.to_thread(self._explain, await read_body(request), top)
+        return await asyncio.to_thread(self._explain, await read_body(request, self._uploads), top)
 
     def _explain(self, body: Body, top: int) -> Response:
         if body.is_list:
@@ -77,7 +80,7 @@ class Endpoints:
         return reply(self._worker.explain(event.text, top))
 
     async def post_labels(self, request: Request) -> Response:
-        return await asyncio.to_thread(self._post_labels, await read_body(request))
+        return await asyncio.to_thread(self._post_labels, await read_body(request, self._uploads))
 
     def _post_labels(self, body: Body) -> Response:
         # Asked first, because correcting the body would be of no use without a label stream.
@@ -110,7 +113,7 @@ class Endpoints:
         return ReviewList(len(self._review.queue), messages)
 
     async def answer_review(self, request: Request) -> Response:
-        body = await read_body(request)
+        body = await read_body(request, self._uploads)
         return reply(await asyncio.to_thread(self._answer_review, request.path_params["key"], body))
 
     def _answer_review(self, key: str, body: Body) -> WrittenLabel:

@@ -20,7 +20,8 @@ _REFUSALS = {
     "large for the label stream.",
     415: "The body is compressed, or is a raw message where a label is needed.",
     422: "A field or parameter is missing or wrong.",
-    503: "The labels are not caught up, the loop is stuck, or a write was not confirmed.",
+    503: "The labels are not caught up, the loop is stuck, a write was not confirmed, or too many large "
+    "requests are under way.",
 }
 
 
@@ -103,7 +104,7 @@ def _refusals(route: ApiRoute) -> list[int]:
     if route.needs_token:
         codes.add(401)
     if route.body:
-        codes |= {400, 413, 415, 422}
+        codes |= {400, 413, 415, 422, 503}
     if route.query:
         codes.add(422)
     return sorted(codes)

@@ -16,6 +16,7 @@ import uvicorn
 
 from consumers.settings import WorkerSettings
 from consumers.web.app import OPEN_PATHS, create_app
+from consumers.web.connections import MAX_CONNECTIONS, BoundedConnection
 from consumers.web.guard import Guard
 from consumers.worker.default_labels import with_default_labels
 from consumers.worker.worker import Worker
@@ -28,6 +29,8 @@ _ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):)?(\d{1,5})", re.A
 # A request needs the GIL several times, and by default would wait 5 ms for the loop to yield it each time.
 _SWITCH_SECONDS = 0.0005
 _SHUTDOWN_SECONDS = 5
+# By default the system would keep megabytes for each client that does not read.
+_SEND_BUFFER_BYTES = 128 << 10
 
 
 class Served(NamedTuple):
@@ -82,6 +85,9 @@ def _running(app: Guard, listener: socket.socket) -> Iterator[None]:
     uvicorn_log.handlers, uvicorn_log.propagate = [_Failures(logging.ERROR)], False
     config = uvicorn.Config(
         app,
+        http=BoundedConnection,
+        # Only requests whose clients have hung up can be this many.
+        limit_concurrency=2 * MAX_CONNECTIONS,
         ws="none",
         lifespan="on",
         log_config=None,
@@ -90,6 +96,7 @@ def _running(app: Guard, listener: socket.socket) -> Iterator[None]:
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     server, interval = uvicorn.Server(config), sys.getswitchinterval()
     thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
