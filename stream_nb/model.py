@@ -17,7 +17,7 @@ from stream_nb.inputs.batches import TokenisedBatch
 from stream_nb.inputs.columns import column
 from stream_nb.inputs.label_events import LabelEvents, id_hashes, label_events, times_of, weights_of
 from stream_nb.inputs.tokenising import BatchTokeniser
-from stream_nb.locking import read_write_lock
+from stream_nb.locking import ReadWriteLock
 from stream_nb.results import Explanation, Prediction, TokenCounts, Usage, Verdicts
 from stream_nb.scoring.predictor import Predictor, joined
 from stream_nb.settings import (
@@ -72,7 +72,7 @@ class StreamNB:
         self.max_classes, self.max_memory = max_classes, max_memory
         self.categorical, self.numeric = categorical, numeric
         settings = check_settings(self.get_params() | unknown)
-        self._reading, self._writing = read_write_lock()
+        self._lock = ReadWriteLock()
         self._use(Trainer(settings))
 
     def _use(self, trainer: Trainer) -> None:
@@ -114,7 +114,7 @@ class StreamNB:
         fresh = type(self)(**self.get_params()).partial_fit(X, y, sample_weight=sample_weight)
         if not any(fresh._trainer.counts.examples()):
             raise InputError("there is nothing to fit: no messages, or each has the weight zero")
-        with self._writing:
+        with self._lock:
             self._use(fresh._trainer)
             vars(self).pop("progress", None)
         return self
@@ -138,45 +138,55 @@ class StreamNB:
         offset), then the later call. A time or place counts only where both labels have one. A label may be
         None, to retract the message. `classes` is not needed.
 
-        Megabytes of text are learned in portions, and other threads may use the model between two.
+        Megabytes of text are learned in portions. Other threads may use the model between two, and Ctrl-C
+        takes effect there, with a note of how many messages were learned.
         """
         tokeniser, ageing = self._tokeniser, self._trainer.counts.clock is not None
         messages = tokeniser.check(texts, self._arrays_are_counts())
         size, events, done = len(messages), None, 0
         labels, weights = column(labels, "labels", size), weights_of(sample_weight, size)
-        if ids is not None or ageing:
+        if ids is not None or ageing or sample_weight is not None:
             if not size:
                 return self
             events = label_events(messages, weights, ids, timestamps, automatic, places, ageing)
-        for batch in tokeniser.portions(messages, spellable=True):
-            span = slice(done, done := done + batch.size)
-            with self._writing:
-                if span.start == 0 and done < size:
-                    self._trainer.add_classes(batch, labels, events)
-                if events is None:
-                    self._trainer.learn(batch, labels[span], weights[span], sample_weight is not None)
-                else:
-                    self._trainer.learn_events(
-                        batch, labels[span], LabelEvents(events.keys[span], events.fields[span])
-                    )
+        try:
+            for batch in tokeniser.portions(messages, spellable=True):
+                span = slice(done, done + batch.size)
+                with self._lock:
+                    if done == 0 and batch.size < size:
+                        self._trainer.add_classes(batch, labels, events)
+                    if events is None:
+                        self._trainer.learn(batch, labels[span], weights[span])
+                    else:
+                        self._trainer.learn_events(
+                            batch, labels[span], LabelEvents(events.keys[span], events.fields[span])
+                        )
+                    done = span.stop
+        except BaseException as error:
+            if done:
+                error.add_note(f"partial_fit had learned the first {done} of its {size} messages")
+            raise
         return self
 
     def learn_one(self, text: Message, label: Label) -> None:
         self.partial_fit([text], [label])
 
     def unlearn(self, texts: Any, labels: Any, sample_weight: Any = None, *, timestamps: Any = None) -> Self:
-        """Take back what `partial_fit` added. If it is not all there, raise `InputError` and do nothing."""
+        """Take back what `partial_fit` added. If it is not all there, raise `InputError` and do nothing.
+
+        With no `sample_weight`, a message that had an id goes whole, and any other loses the weight 1.
+        """
         batch = self.tokeniser()(texts)
-        labels, weights = column(labels, "labels", len(batch)), weights_of(sample_weight, len(batch))
-        with self._writing:
-            self._trainer.unlearn(batch, labels, weights, times_of(timestamps, len(batch)))
+        labels, times = column(labels, "labels", len(batch)), times_of(timestamps, len(batch))
+        weights = None if sample_weight is None else weights_of(sample_weight, len(batch))
+        with self._lock:
+            self._trainer.unlearn(batch, labels, weights, times)
         return self
 
     def label_of(self, text: Message, id: object) -> Label | None:
         """Return the label that this message is counted under, if it was learned with this id."""
         (content_hash,) = self._tokeniser.check([text], self._arrays_are_counts()).content_hashes()
-        with self._reading:
-            return self._trainer.label_of(id_hashes([id])[0], content_hash)
+        return self._lock.read(lambda: self._trainer.label_of(id_hashes([id])[0], content_hash))
 
     def merge(self, other: StreamNB) -> Self:
         """Add all that `other` has learned. Refuses other fixed settings, and labels that both have read."""
@@ -184,7 +194,7 @@ class StreamNB:
             raise InputError("merge takes another model. To merge a snapshot, open it with StreamNB.load")
         require_same(self.settings, other.settings, "the other model")
         theirs = other.state()
-        with self._writing:
+        with self._lock:
             progress = joined_progress(self.progress, theirs.header.progress)
             self._trainer.merge(theirs)
             self.progress = progress
@@ -200,16 +210,18 @@ class StreamNB:
         tokeniser, parts = self._tokeniser, []
         messages = tokeniser.check(texts, self._arrays_are_counts())
         for batch in tokeniser.portions(messages, spellable=False):
-            with self._reading:
-                parts += self._predictor.verdicts(batch, as_logs)
+            parts += self._score([batch], as_logs)
         if len(parts) == 1:
             return parts[0]
         if len({(part.ready, *part.labels) for part in parts}) > 1:
             # Another thread changed the classes between two portions. Under one lock it cannot.
-            batches = list(tokeniser.portions(messages, spellable=False))
-            with self._reading:
-                parts = [part for batch in batches for part in self._predictor.verdicts(batch, as_logs)]
+            parts = self._score(list(tokeniser.portions(messages, spellable=False)), as_logs)
         return joined(parts)
+
+    def _score(self, batches: list[TokenisedBatch], as_logs: bool) -> list[Verdicts]:
+        return self._lock.read(
+            lambda: [part for batch in batches for part in self._predictor.verdicts(batch, as_logs)]
+        )
 
     def classify(self, texts: Any) -> list[Prediction]:
         return self.verdicts(texts).predictions()
@@ -245,27 +257,23 @@ class StreamNB:
     def explain(self, text: Message, top: int = 10) -> Explanation:
         """Show the `top` tokens that decided between the best label and the next."""
         batch = self.tokeniser()([text])
-        with self._reading:
-            return self._predictor.explain(batch, top)
+        return self._lock.read(lambda: self._predictor.explain(batch, top))
 
     # What the model holds
 
     def missing(self) -> str | None:
         """Say why the model is not ready, or return None if it is."""
-        with self._reading:
-            return self._predictor.missing()
+        return self._lock.read(lambda: self._predictor.missing())
 
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels that have an example, sorted."""
-        with self._reading:
-            return np.array(self._predictor.classes().labels)
+        return self._lock.read(lambda: np.array(self._predictor.classes().labels))
 
     @property
     def class_count_(self) -> Floats:
         """Messages learned for each of `classes_`, by weight and after ageing."""
-        with self._reading:
-            return self._trainer.counts.messages(self._predictor.classes().class_ids)
+        return self._lock.read(lambda: self._trainer.counts.messages(self._predictor.classes().class_ids))
 
     @property
     def changes(self) -> int:
@@ -279,19 +287,18 @@ class StreamNB:
 
     def token_counts(self, rare: bool = False) -> TokenCounts:
         """Return the counts of the tokens seen in five messages or more, or with `rare` of all."""
-        with self._reading:
-            return self._trainer.counts.token_counts(self._predictor.classes().class_ids, rare)
+        return self._lock.read(
+            lambda: self._trainer.counts.token_counts(self._predictor.classes().class_ids, rare)
+        )
 
     def usage(self) -> Usage:
-        with self._reading:
-            return self._trainer.usage()
+        return self._lock.read(lambda: self._trainer.usage())
 
     # Saving and loading
 
     def state(self) -> ModelState:
         """Return a copy of the model as plain data. Learning waits while it is made."""
-        with self._reading:
-            return self._trainer.state(self.progress)
+        return self._lock.read(lambda: self._trainer.state(self.progress))
 
     @classmethod
     def from_state(cls, state: ModelState, **settings: Any) -> Self:
@@ -335,7 +342,7 @@ class StreamNB:
 
         If a fixed one changes after learning, the model refuses messages until `fit` or until it is set back.
         """
-        with self._writing:
+        with self._lock:
             settings = check_settings(self.get_params() | changes)
             try:
                 require_same(settings, self.settings, "what this model learned")

@@ -101,10 +101,8 @@ def label_events(
     size = len(messages)
     event_keys, event_fields = np.zeros((size, 3), np.int64), np.zeros((size, 5))
     if ids is not None:
-        event_keys[:, ID], event_keys[:, CONTENT] = (
-            id_hashes(column(ids, "ids", size)),
-            messages.content_hashes(),
-        )
+        event_keys[:, ID] = id_hashes(column(ids, "ids", size))
+    event_keys[:, CONTENT] = messages.content_hashes()
     event_keys[:, PLACE] = NOWHERE
     if places is not None:
         try:
@@ -120,7 +118,7 @@ def label_events(
 
 
 def id_hashes(ids: list[Any]) -> Integers:
-    """Zero for a missing id, and for no other."""
+    """Zero for a missing id, and otherwise odd."""
     try:
         return hashes(list(map(str.encode, ids))) | 1
     except TypeError, UnicodeEncodeError:

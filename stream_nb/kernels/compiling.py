@@ -4,11 +4,16 @@ import logging
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+from stream_nb.locking import hold_across_forks
+from stream_nb.locking.interrupts import held_signals
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +30,29 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     # With no writable folder at all, each process compiles for itself.
     with suppress(RuntimeError):
         compiled.enable_caching()
-    return cast(F, compiled)
+    compiled.compile = partial(_compile_whole, compiled.compile)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        try:
+            return compiled(*arguments)
+        except SystemError as error:
+            # numba runs Python code to return an array, and reports what a signal handler raises there so.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+        raise cause
+
+    return cast(F, call)
+
+
+def _compile_whole(compile_or_load: Callable[[Any], Any], signature: Any) -> Any:
+    """Interrupted while it sets itself up, numba stays broken for the rest of the process."""
+    held_signals.hold()
+    try:
+        return compile_or_load(signature)
+    finally:
+        held_signals.release()
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
@@ -52,3 +79,4 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Announcer())
+hold_across_forks(global_compiler_lock)

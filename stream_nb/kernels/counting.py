@@ -89,6 +89,7 @@ def count(
     pool: Integers,
     stats: Integers,
     class_totals: Integers,
+    tokenless: Integers,
     keys: Integers,
     bounds: Integers,
     repeats: Floats,
@@ -102,7 +103,7 @@ def count(
     """Add each message to the class `class_ids[i]`, from `keys[index]` on. A negative weight takes it away.
 
     Return the index of the first key left undone, and how many indices of newly frequent keys were put in
-    `frequent`. `familiar` notes each message that had a known token. Mutates those and the first four arrays.
+    `frequent`. `familiar` notes each message that had a known token. Mutates those and the first five arrays.
     """
     scratch, window = np.empty(len(class_totals) + 2, np.int64), np.empty(WINDOW, np.int64)
     table, key_at, cells, spare = pointer(slots), pointer(keys), pointer(scratch), pointer(pool)
@@ -163,9 +164,10 @@ def count(
     if index == len(keys):
         for message in range(len(class_ids)):
             class_id, weight = class_ids[message], weights[message]
-            class_totals[class_id, EXAMPLES] = max(
-                class_totals[class_id, EXAMPLES] + (-1 if np.signbit(weight) else 1), 0
-            )
+            step = -1 if np.signbit(weight) else 1
+            class_totals[class_id, EXAMPLES] = max(class_totals[class_id, EXAMPLES] + step, 0)
+            if bounds[message] == bounds[message + 1]:
+                tokenless[class_id] = max(tokenless[class_id] + step, 0)
             class_totals[class_id, MASS] = max(class_totals[class_id, MASS] + round(weight * ONE), 0)
     keep_alive((scratch, window))
     return index, promoted

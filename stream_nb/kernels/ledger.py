@@ -8,8 +8,8 @@ from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import mix, multiply_high
 
 # A label event and a ledger row have the same columns, in two arrays.
-# `event_keys`: the hash of the id (0 if there is none), the hash of the content, and the partition and offset
-# as one number.
+# `event_keys`: the hash of the id (odd; 0 if there is none; even if the ledger made it up), the hash of the
+# content, and the partition and offset as one number.
 ID, CONTENT, PLACE = range(3)
 # `event_fields`: the class (or `RETRACTED`), 1 for a person's label, the event time, the time that the
 # message ages from, and its weight.
@@ -17,6 +17,8 @@ CLASS, PERSON, TIME, AGES_FROM, WEIGHT = range(5)
 RETRACTED = -1
 # The place of an event that came from no stream. An unknown time is NaN.
 NOWHERE = -1
+# Two times in the future that are this close come from one clock, in the wrong time zone perhaps.
+_SAME_CLOCK_SECONDS = 86_400
 
 
 @inlined
@@ -32,11 +34,15 @@ def _slot_of(index: NDArray[np.int32], event_keys: Integers, identity: int, cont
 
 
 @inlined
-def _outranks(keys: Integers, fields: Floats, old_keys: Integers, old_fields: Floats) -> bool:
-    """A time or a place counts only if both events have one. With nothing to choose, the new one wins."""
+def _outranks(keys: Integers, fields: Floats, old_keys: Integers, old_fields: Floats, now: float) -> bool:
+    """A time or a place counts only if both events have one. With nothing to choose, the new one wins.
+
+    A time after `now` is wrong, and would outrank every correction. It counts only against another like it.
+    """
     if fields[PERSON] != old_fields[PERSON]:
         return bool(fields[PERSON] > old_fields[PERSON])
-    if abs(fields[TIME] - old_fields[TIME]) > 0:
+    apart, ahead = abs(fields[TIME] - old_fields[TIME]), int(fields[TIME] > now) + int(old_fields[TIME] > now)
+    if apart > 0 and (ahead == 0 or (ahead == 2 and apart < _SAME_CLOCK_SECONDS)):
         return bool(fields[TIME] > old_fields[TIME])
     return bool(keys[PLACE] == NOWHERE or keys[PLACE] >= old_keys[PLACE])
 
@@ -49,6 +55,7 @@ def apply_events(
     used: int,
     new_keys: Integers,
     new_fields: Floats,
+    now: float,
 ) -> tuple[int, Floats]:
     """Record events, for which there is room. Return the rows now used, and the changes to the counts.
 
@@ -69,7 +76,7 @@ def apply_events(
                     (event_fields[row, CLASS], event_fields[row, WEIGHT], event_fields[row, AGES_FROM]),
                     min(ages_from, event_fields[row, AGES_FROM]),
                 )
-                wins = _outranks(keys, fields, event_keys[row], event_fields[row])
+                wins = _outranks(keys, fields, event_keys[row], event_fields[row], now)
             for column in range(len(keys) * wins):
                 event_keys[row, column] = keys[column]
             for column in range(len(fields) * wins):

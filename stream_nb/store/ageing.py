@@ -3,6 +3,7 @@
 Weights double every half-life. Once in an epoch of a few half-lives, all counts are halved to make room.
 """
 
+import math
 import time
 
 import numpy as np
@@ -24,6 +25,10 @@ class Clock:
     def __init__(self, half_life: float, state: Floats | None = None) -> None:
         self.half_life = half_life
         self.state: Floats = np.full(1 + WINDOW, np.nan) if state is None else state.copy()
+
+    @property
+    def has_started(self) -> bool:
+        return not math.isnan(self.state[NOW])
 
     def epochs(self, nows: Floats) -> Floats:
         """The half-life, counted from 1970, at which a message weighs 1 while the clock shows each time."""
@@ -53,7 +58,7 @@ class Clock:
         return later
 
     def is_behind(self, other: Clock) -> bool:
-        return bool(np.isnan(self.state[NOW]) or self.state[NOW] < other.state[NOW])
+        return not self.has_started or bool(self.state[NOW] < other.state[NOW])
 
     def _tick(self, state: Floats, times: Floats) -> tuple[Floats, Floats]:
         return ageing.tick(state, times, time.time() + _SKEW_SECONDS, _LEAD * self.half_life)

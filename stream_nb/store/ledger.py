@@ -1,13 +1,32 @@
 """What was learned under each (id, content), so that a repeat changes nothing and a new label moves it."""
 
+import os
+import time
+from typing import NamedTuple
+
 import numpy as np
 
 from stream_nb.arrays import Floats, Integers, NamedArrays
 from stream_nb.kernels import ledger
-from stream_nb.kernels.ledger import AGES_FROM, CLASS, CONTENT, ID, PERSON, RETRACTED, WEIGHT
+from stream_nb.kernels.ledger import AGES_FROM, CLASS, CONTENT, ID, PERSON, RETRACTED, TIME, WEIGHT
 
 # Three keys, five fields and two slots of the index.
 _ROW_BYTES = 8 * 3 + 8 * 5 + 4 * 2
+# How far a sender's clock may be ahead of this machine's and still be right.
+_SKEW_SECONDS = 60
+
+
+class Row(NamedTuple):
+    number: int
+    has_id: bool
+    time: float
+    ages_from: float
+    weight: float
+
+
+def made_up_ids(count: int) -> Integers:
+    """Ids that give messages rows of their own. They are even, so no caller's id is among them."""
+    return np.frombuffer(os.urandom(8 * count), np.int64) << 2 | 2
 
 
 class Ledger:
@@ -26,9 +45,15 @@ class Ledger:
     def nbytes(self) -> int:
         return len(self._keys) * _ROW_BYTES
 
+    def growth(self, events: int) -> int:
+        """The most bytes that `apply` may allocate for its rows."""
+        if self._used + events < len(self._keys):
+            return 0
+        return _ROW_BYTES * min(2 * (self._used + events), self._most)
+
     def apply(self, event_keys: Integers, event_fields: Floats) -> Floats:
         """Record events. Return the changes to the counts, as `kernels.ledger.apply_events` does."""
-        parts, done = [], 0
+        parts, done, now = [], 0, time.time() + _SKEW_SECONDS
         while done < len(event_keys):
             if self._used == len(self._keys):
                 first = self._used // 4 if self._used == self._most else 0
@@ -36,19 +61,23 @@ class Ledger:
                 self._fill(self._keys[first:], self._fields[first:], room)
             end = done + len(self._keys) - self._used
             rows = (self._index, self._keys, self._fields, self._used)
-            self._used, changes = ledger.apply_events(*rows, event_keys[done:end], event_fields[done:end])
+            self._used, changes = ledger.apply_events(
+                *rows, event_keys[done:end], event_fields[done:end], now
+            )
             changes[:, 0] += done
             parts.append(changes)
             done = end
         return np.concatenate(parts)
 
-    def rows_of(self, contents: Integers, class_ids: Integers) -> Integers:
-        """Find for each message, whatever its id, a row of its own that has it in that class, or -1."""
-        rows: dict[tuple[int, int], list[int]] = {}
-        for row in np.flatnonzero(np.isin(self._keys[: self._used, CONTENT], contents)).tolist():
-            rows.setdefault((int(self._keys[row, CONTENT]), int(self._fields[row, CLASS])), []).append(row)
-        wanted = zip(contents.tolist(), class_ids.tolist(), strict=True)
-        return np.array([(rows.get(message) or [-1]).pop() for message in wanted], np.int64)
+    def rows_by_message(self, contents: Integers) -> dict[tuple[int, int], list[Row]]:
+        """Return the rows that have any of these contents, whatever their ids, by content and class."""
+        found = np.flatnonzero(np.isin(self._keys[: self._used, CONTENT], contents))
+        rows: dict[tuple[int, int], list[Row]] = {}
+        copies = (found.tolist(), self._keys[found].tolist(), self._fields[found].tolist())
+        for number, keys, fields in zip(*copies, strict=True):
+            row = Row(number, bool(keys[ID] & 1), fields[TIME], fields[AGES_FROM], fields[WEIGHT])
+            rows.setdefault((keys[CONTENT], int(fields[CLASS])), []).append(row)
+        return rows
 
     def class_of(self, id_hash: int, content_hash: int) -> int:
         """Return the class that the message with this id and content is counted in, or `RETRACTED`."""
@@ -56,17 +85,16 @@ class Ledger:
         rows = np.flatnonzero((event_keys[:, ID] == id_hash) & (event_keys[:, CONTENT] == content_hash))
         return int(self._fields[rows[0], CLASS]) if len(rows) else RETRACTED
 
-    def learned_as(self, rows: Integers) -> tuple[Floats, Floats]:
-        """Return the weights and times with which these rows were counted."""
-        return self._fields[rows, WEIGHT], self._fields[rows, AGES_FROM]
+    def reduce(self, row: int, weight: float) -> None:
+        """Leave a row this weight. With none it is not learned, and has a rank that any event beats."""
+        if weight:
+            self._fields[row, WEIGHT] = weight
+        else:
+            self._fields[row, [CLASS, PERSON, AGES_FROM]] = RETRACTED, -1, np.inf
 
-    def release(self, rows: Integers) -> None:
-        """Mark rows as not learned, with a rank that any event beats."""
-        self._fields[rows, CLASS], self._fields[rows, PERSON], self._fields[rows, AGES_FROM] = (
-            RETRACTED,
-            -1,
-            np.inf,
-        )
+    def fill_missing_ages(self, time: float) -> None:
+        ages_from = self._fields[: self._used, AGES_FROM]
+        ages_from[np.isnan(ages_from)] = time
 
     def arrays(self) -> NamedArrays:
         return {
@@ -90,10 +118,11 @@ class Ledger:
         )
 
     def _fill(self, event_keys: Integers, event_fields: Floats, room: int) -> None:
-        room, self._used = min(room, self._most), len(event_keys)
+        room = min(room, self._most)
+        index = np.zeros(2 * room, np.int32)
         if room != len(self._keys):
             self._keys, self._fields = np.empty((room, 3), np.int64), np.empty((room, 5))
+        self._index, self._used = index, len(event_keys)
         self._keys[: self._used], self._fields[: self._used] = event_keys, event_fields
-        self._index = np.zeros(2 * room, np.int32)
         if self._used:
             ledger.reindex(self._index, self._keys[: self._used])

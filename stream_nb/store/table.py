@@ -1,5 +1,6 @@
 """The sparse (token, class) counts, kept within a budget of bytes."""
 
+import math
 import secrets
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ _ROOMY, _FULLEST, _TIGHT = 0.38, 0.72, 0.6
 _SLOT_BYTES, _FEWEST_BUCKETS = 16, 64
 # Pruning costs for each text what learning some dozens of tokens does, so this many are learned between two.
 _PRUNING_COST = 50
+UNLIMITED = 2**60
 
 
 class Cells(NamedTuple):
@@ -54,6 +56,8 @@ class CountTable:
         self.stats: Integers = np.zeros(LARGEST + 1, np.int64)
         self.stats[SEED] = secrets.randbits(63)
         self.class_totals: Integers = np.zeros((0, 3), np.int64)
+        # For each class, the most messages without any token that it may have learned. No count shows them.
+        self.tokenless: Integers = np.zeros(0, np.int64)
         self._text, self._until_pruning = TokenText(text_budget), 0
         self._set_limit()
 
@@ -76,6 +80,20 @@ class CountTable:
 
     def add_classes(self, count: int) -> None:
         self.class_totals = np.pad(self.class_totals, ((0, count), (0, 0)))
+        self.tokenless = np.pad(self.tokenless, (0, count))
+
+    def growth(self, keys: int) -> int:
+        """The most bytes that the table may allocate while so many keys are added."""
+        stats = self.stats.tolist()
+        size = 32 * (stats[POOL_USED] + keys)
+        if stats[OCCUPIED] + keys >= stats[LIMIT]:
+            size += int((stats[TOKENS] + keys) * _SLOT_BYTES / _ROOMY)
+        elif not stats[POOL_USED] or stats[POOL_USED] + 2 * len(self.class_totals) * keys < len(self.pool):
+            return 0
+        elif self.nbytes + size > self.budget:
+            size = self.budget
+        # It may grow twice, and the old copy lives until the new one is filled.
+        return 2 * min(size, self.budget)
 
     def add(self, tokens: Tokens, class_ids: Integers, weights: Floats, damped: bool) -> Flags:
         """Add message `i` to the class `class_ids[i]`, or with a negative weight take it away.
@@ -85,10 +103,18 @@ class CountTable:
         keys, done = tokens.keys, 0
         self._until_pruning -= len(keys)
         frequent, familiar = np.empty(len(keys) + 1, np.int64), np.zeros(len(class_ids), np.bool_)
+        messages = (keys, tokens.bounds, tokens.repeats, class_ids, weights, damped)
         while True:
             done, found = counting.count(
-                *(self.slots, self.pool, self.stats, self.class_totals, keys, tokens.bounds, tokens.repeats),
-                *(class_ids, weights, damped, done, frequent, familiar),
+                self.slots,
+                self.pool,
+                self.stats,
+                self.class_totals,
+                self.tokenless,
+                *messages,
+                done,
+                frequent,
+                familiar,
             )
             if found:
                 self._add_text(keys[frequent[:found]], tokens.spell(frequent[:found]))
@@ -103,6 +129,7 @@ class CountTable:
             "keys": keys,
             **counts._asdict(),
             "classes": self.class_totals.copy(),
+            "tokenless": self.tokenless.copy(),
             "names.keys": text_keys,
             "names.text": np.frombuffer(text, np.uint8),
         }
@@ -110,6 +137,8 @@ class CountTable:
     def absorb(self, arrays: NamedArrays, history: History, class_ids: Integers, halvings: int) -> None:
         """Add another table's `arrays`, halved so many times. Its class `i` is our `class_ids[i]`."""
         self.class_totals[class_ids] += arrays["classes"] >> np.array([0, halvings, halvings])
+        # A snapshot without them does not say which of its messages had no token.
+        self.tokenless[class_ids] += arrays.get("tokenless", arrays["classes"][:, cells.EXAMPLES])
         self._absorb_cells(
             arrays["keys"], Cells(*(arrays[name] for name in Cells._fields)), class_ids, halvings
         )
@@ -141,14 +170,29 @@ class CountTable:
 
     def _absorb_cells(self, keys: Integers, theirs: Cells, class_ids: Integers, halvings: int) -> None:
         wide = theirs.widths[theirs.widths > 1] if len(self.class_totals) > 2 else theirs.widths[:0]
-        self._make_room(len(keys), 2 * int(wide.sum()), evict=False)
-        done = cell = 0
-        while True:
-            table = (self.slots, self.pool, self.stats, len(self.class_totals))
-            done, cell = copying.absorb(*table, keys, *theirs, class_ids, halvings, done, cell)
-            if done == len(keys):
-                return
+        # A table may be fuller than `_make_room` leaves it, so only the finished one shows whether all fits.
+        budget, self.budget, done, cell = self.budget, UNLIMITED, 0, 0
+        try:
+            self._make_room(len(keys), 2 * int(wide.sum()))
+            while True:
+                table = (self.slots, self.pool, self.stats, len(self.class_totals))
+                done, cell = copying.absorb(*table, keys, *theirs, class_ids, halvings, done, cell)
+                if done == len(keys):
+                    break
+                self._make_room()
+        finally:
+            self.budget = budget
+        if self.nbytes > budget:
+            self._shrink()
+
+    def _shrink(self) -> None:
+        """Get within the budget, and evict only if the tokens cannot fit it even at the fullest."""
+        buckets = math.ceil(self.tokens * _SLOT_BYTES / _FULLEST / 64)
+        pool_cells = sweeping.repack(self.slots, self.pool, self.pool[:0], self.stats) + 1
+        if (scale := self.budget / (64 * buckets + 8 * pool_cells)) < 1 or not self.tokens:
             self._make_room()
+        else:
+            self._resize(int(buckets * scale), int(pool_cells * scale))
 
     def _add_text(self, keys: Integers, spelling: bytes) -> None:
         if self._text.nbytes + keys.nbytes + len(spelling) <= self._text.budget:
@@ -182,7 +226,7 @@ class CountTable:
         places = self._locate(frequent)
         self.slots[places] = self.slots[places] & ~cells.SEEN_MASK | cells.FREQUENT - 1
 
-    def _make_room(self, more_tokens: int = 0, more_cells: int = 0, evict: bool = True) -> None:
+    def _make_room(self, more_tokens: int = 0, more_cells: int = 0) -> None:
         """Resize slots and pool to suit what they hold, first evicting if that cannot fit the budget."""
         spare = 4 * len(self.class_totals) + 64
         while True:
@@ -190,12 +234,12 @@ class CountTable:
             # Some of the pool is always free, so that these passes stay rare however small it is.
             free = (self.tokens + live) // 16 if live else 0
             tight = (self.tokens + 1) * _SLOT_BYTES / _TIGHT, 8 * (1.1 * live + free + spare)
-            if sum(tight) <= self.budget or not evict or not self.tokens:
+            if sum(tight) <= self.budget or not self.tokens:
                 break
             self._evict()
         slot_bytes, pool_bytes = self.slots.nbytes, 8 * (1.4 * live + free + spare + more_cells)
         if self.stats[OCCUPIED] + more_tokens >= self.stats[LIMIT]:
-            needed = self.tokens / _ROOMY if evict else (self.tokens + more_tokens) / _TIGHT
+            needed = (self.tokens + more_tokens) / _TIGHT if more_tokens else self.tokens / _ROOMY
             slot_bytes = max(slot_bytes, int(needed * _SLOT_BYTES))
         if slot_bytes + pool_bytes > self.budget:
             slot_bytes = int(self.budget * tight[0] / sum(tight))

@@ -1,6 +1,7 @@
 """Apply labels to the ledger, the counts and the scoring rule, so that the three always agree."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, Self
 
@@ -9,8 +10,8 @@ import numpy as np
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.inputs.batches import TokenisedBatch
-from stream_nb.inputs.label_events import LabelEvents, fill_missing_times
-from stream_nb.kernels.ledger import AGES_FROM, CLASS
+from stream_nb.inputs.label_events import LabelEvents
+from stream_nb.kernels.ledger import AGES_FROM, CLASS, ID, WEIGHT
 from stream_nb.results import Usage
 from stream_nb.scoring.likelihood import Likelihood
 from stream_nb.scoring.rules import RULES
@@ -25,16 +26,18 @@ from stream_nb.settings import (
 from stream_nb.state import Header, ModelState, Progress
 from stream_nb.store.ageing import Clock
 from stream_nb.store.counts import Counts
-from stream_nb.store.ledger import Ledger
+from stream_nb.store.ledger import Ledger, made_up_ids
 from stream_nb.store.overlap import refuse_shared_messages
 from stream_nb.store.table import CountTable
 from stream_nb.tokenisers.kinds import TokenScheme
 from stream_nb.tokenisers.tokens import Tokens
 from stream_nb.training.schedule import RefitSchedule
-from stream_nb.training.unlearning import check_learned
+from stream_nb.training.unlearning import check_learned, plan_removal
 
 # How `max_memory` is shared out.
 _TABLE, _LEDGER, _SAMPLE, _TOKEN_TEXT = 0.62, 0.22, 0.1, 0.06
+# Working memory while a token, or a message, is learned.
+_KEY_BYTES, _MESSAGE_BYTES = 64, 256
 
 
 class Trainer:
@@ -66,23 +69,26 @@ class Trainer:
         """Raise `InputError` now for any label of a call, so that none of its later portions is refused."""
         self._class_ids(labels, first.scheme, first.columns, events and events.may_retract())
 
-    def learn(self, batch: TokenisedBatch, labels: list[Any], weights: Floats, weighted: bool) -> None:
-        """Learn messages that have no id, in a model that does not age."""
-        class_ids = self._class_ids(labels, batch.scheme, batch.columns)
-        if weighted and len(rows := np.flatnonzero(weights)) < len(batch):
-            self._count(batch.take(rows), class_ids[rows], weights[rows])
-        else:
-            self._count(batch.pieces, class_ids, weights)
+    def learn(self, batch: TokenisedBatch, labels: list[Any], weights: Floats) -> None:
+        """Learn messages that have no id and the weight 1, in a model that does not age."""
+        self._check_memory(batch)
+        self._count(batch.pieces, self._class_ids(labels, batch.scheme, batch.columns), weights)
 
     def learn_events(self, batch: TokenisedBatch, labels: list[Any], events: LabelEvents) -> None:
         """Learn, move or retract each message, as the ledger decides. Mutates `events`."""
         (keys, fields), counts, cuts = events, self.counts, []
+        self._check_memory(batch, self._ledger.growth(len(batch)))
         fields[:, CLASS] = self._class_ids(labels, batch.scheme, batch.columns, events.may_retract())
         if counts.clock:
             times = fields[:, AGES_FROM].copy()
             fields[:, AGES_FROM], nows = counts.clock.peek(times)
             # Counts are halved between two epochs, so each epoch's messages are added on their own.
             cuts = (np.flatnonzero(np.diff(counts.clock.epochs(nows))) + 1).tolist()
+        if np.count_nonzero(keys[:, ID]) < len(keys):
+            # Only a row can tell `unlearn` of a weight, or that the clock did not follow a message's time.
+            unusual = (fields[:, WEIGHT] != 1) | (counts.clock is not None and fields[:, AGES_FROM] != times)
+            unusual &= (keys[:, ID] == 0) & (fields[:, WEIGHT] > 0)
+            keys[unusual, ID] = made_up_ids(int(unusual.sum()))
         for first, end in pairwise([0, *cuts, len(batch)]):
             if counts.clock:
                 self._set_clock(counts.clock.after(times[first:end]))
@@ -92,20 +98,27 @@ class Trainer:
             changed = batch.take(rows.astype(np.int64) + first)
             self._count(changed, class_ids.astype(np.int64), self._aged(weights, ages_from))
 
-    def unlearn(self, batch: TokenisedBatch, labels: list[Any], weights: Floats, times: Floats) -> None:
+    def unlearn(
+        self, batch: TokenisedBatch, labels: list[Any], weights: Floats | None, times: Floats
+    ) -> None:
+        """A message that loses only part of its weight is taken away whole, and the rest is added again."""
         counts = self.counts
         counts.check_form(batch.scheme, batch.columns)
         class_ids, new = counts.classes.ids_of(labels, len(labels) + len(counts.classes.labels))
         if new:
             raise InputError(f"cannot unlearn: nothing was learned as {new[0]!r}")
-        rows = self._ledger.rows_of(batch.content_hashes(), class_ids)
-        ages_from = counts.clock.peek(fill_missing_times(times))[0] if counts.clock else times
-        weights[rows >= 0], ages_from[rows >= 0] = self._ledger.learned_as(rows[rows >= 0])
-        kept = np.flatnonzero(weights)
-        pieces, class_ids, weights = batch.take(kept), class_ids[kept], self._aged(weights, ages_from)[kept]
-        check_learned(counts, self.likelihood, pieces, class_ids, weights)
-        self._ledger.release(rows[rows >= 0])
-        self._count(pieces, class_ids, -weights)
+        removal = plan_removal(self._ledger, counts.clock, batch.content_hashes(), class_ids, weights, times)
+        taken, restored = (
+            (batch.take(rows), class_ids[rows], self._aged(each[rows], removal.ages_from[rows]))
+            for each in (removal.taken, removal.restored)
+            for rows in [np.flatnonzero(each)]
+        )
+        check_learned(counts, self.likelihood, *taken)
+        self._check_memory(batch)
+        for row, weight in removal.left_in_ledger.items():
+            self._ledger.reduce(row, weight)
+        self._count(taken[0], taken[1], -taken[2])
+        self._count(*restored)
 
     def label_of(self, id_hash: int, content_hash: int) -> Label | None:
         class_id = self._ledger.class_of(id_hash, content_hash)
@@ -148,6 +161,7 @@ class Trainer:
                 f"{list(self.counts.scheme.channels)}: train one model on the other's messages instead"
             )
         refuse_shared_messages(self._ledger.arrays(), theirs.arrays)
+        _ask_for_memory(3 * (self.usage().memory + sum(array.nbytes for array in theirs.arrays.values())))
         self._absorb(theirs)
 
     def with_settings(self, settings: Settings) -> Trainer:
@@ -179,10 +193,19 @@ class Trainer:
             halvings = theirs.halvings_to(counts.clock)
         counts.absorb(arrays, class_ids, halvings)
         self._ledger.absorb(arrays, class_ids)
+        self._date_early_rows()
         self.likelihood.absorb(arrays, class_ids, halvings)
         self._schedule.absorb(arrays)
         if not was_empty:
             self._refit()
+
+    def _check_memory(self, batch: TokenisedBatch, more: int = 0) -> None:
+        keys = 0
+        for tokens in batch.pieces:
+            keys += len(tokens.keys)
+        _ask_for_memory(
+            self.counts.table.growth(keys) + _KEY_BYTES * keys + _MESSAGE_BYTES * batch.size + more
+        )
 
     def _refit(self) -> None:
         self.likelihood.refit(self.settings.min_examples, self.counts.current_weight())
@@ -203,8 +226,16 @@ class Trainer:
         return weights * self.counts.clock.weights(ages_from) if self.counts.clock else weights.copy()
 
     def _set_clock(self, later: Clock) -> None:
+        starts = self.counts.clock is not None and not self.counts.clock.has_started
         if halvings := self.counts.set_clock(later):
             self.likelihood.halve(halvings)
+        if starts:
+            self._date_early_rows()
+
+    def _date_early_rows(self) -> None:
+        """What was learned before any time was believed has the weight 1, and ages from then on."""
+        if (clock := self.counts.clock) and clock.has_started:
+            self._ledger.fill_missing_ages(clock.epoch() * clock.half_life)
 
     def _count(self, pieces: list[Tokens], class_ids: Integers, weights: Floats) -> None:
         """Add the messages. Refit only where the last refit falls due: the lock hides any earlier one."""
@@ -221,9 +252,17 @@ class Trainer:
             familiar = counts.add(tokens, own_ids, own_weights)
             likelihood.after_add(tokens, own_ids, own_weights, serials[span], familiar)
             if due and done == due:
-                self._refit()
+                # The rest of the batch must be counted. The last fit serves until the next is due.
+                with suppress(MemoryError):
+                    self._refit()
         if classes_change:
             counts.note_class_change()
+
+
+def _ask_for_memory(size: int) -> None:
+    """Raise `MemoryError` before a change, and not in the middle of it. Untouched pages cost nothing."""
+    if size > 1 << 16:
+        np.empty(size, np.uint8)
 
 
 def _cut(pieces: list[Tokens], at: int) -> Iterable[Tokens]:

@@ -1,7 +1,5 @@
 """Bernoulli's rule, to which each token that a message lacks is evidence too."""
 
-import threading
-
 import numpy as np
 
 from stream_nb.arrays import Flags, Floats, Integers, NamedArrays
@@ -20,9 +18,8 @@ class Bernoulli(TextbookRule):
     def __init__(self, counts: Counts, alpha: float, min_examples: int, budget: int) -> None:
         super().__init__(counts, alpha, min_examples, budget)
         # Made when a message is first scored, so that only learning does not pay for it. Several threads may
-        # score at once, hence the lock. A change that passes over the whole table anyway drops it.
+        # make it at once, all alike. A change that passes over the whole table anyway drops it.
         self._absent: _AbsentTokens | None = None
-        self._lock = threading.Lock()
         # The latest result of `_absent.sums`, and the smoothing that it is for.
         self._sums: tuple[float, Floats] | None = None
         # Between `before_add` and `after_add`: the keys, their cells, and how many tokens had been evicted.
@@ -63,12 +60,11 @@ class Bernoulli(TextbookRule):
 
     def _all_absent(self) -> Floats:
         table, smoothing = self._counts.table, self._alpha * (ONE * self._counts.current_weight())
-        with self._lock:
-            if self._sums is None or self._sums[0] != smoothing:
-                mass = table.class_totals[:, MASS]
-                self._absent = self._absent or _AbsentTokens(table.read_all()[1].cells, mass)
-                self._sums = smoothing, self._absent.sums(mass, smoothing)
-            return self._sums[1]
+        if self._sums is None or self._sums[0] != smoothing:
+            mass = table.class_totals[:, MASS]
+            self._absent = self._absent or _AbsentTokens(table.read_all()[1].cells, mass)
+            self._sums = smoothing, self._absent.sums(mass, smoothing)
+        return self._sums[1]
 
 
 class _AbsentTokens:

@@ -57,3 +57,18 @@ def test_names_keep_to_their_budget_and_favour_common_tokens():
         model.partial_fit([b"always " + text for text in junk(rng, 100, 3)] * 5, ["ham"] * 500)
         assert model.usage().memory <= 1_000_000
     assert "always" in model.token_counts().names
+
+
+@pytest.mark.parametrize(("classes", "weight"), [(2, 1), (2, 1e6), (3, 1), (40, 1)])
+def test_a_full_model_opens_whole_under_its_own_cap(classes, weight, counts_of):
+    rng, model = np.random.default_rng(0), StreamNB(max_memory="1MB")
+    for _ in range(25):
+        texts = junk(rng, 250, 3) * 4
+        model.partial_fit(texts, rng.integers(0, classes, 1000), sample_weight=[weight] * 1000)
+        opened = StreamNB.from_state(model.state())
+        assert opened.usage().evicted_tokens == model.usage().evicted_tokens
+        assert opened.usage().tokens == model.usage().tokens
+        assert opened.usage().memory <= 1_000_000
+    assert model.usage().evicted_tokens > 0
+    assert counts_of(opened) == counts_of(model)
+    assert opened.partial_fit(junk(rng, 5000, 3), [0] * 5000).usage().memory <= 1_000_000

@@ -1,4 +1,5 @@
 import pickle
+import time
 
 import numpy as np
 import pandas as pd
@@ -178,3 +179,25 @@ def test_settings_that_contradict_a_snapshot_are_refused(tmp_path):
     with pytest.raises(SettingsError, match="kind = 'log', not 'mail'"):
         StreamNB.load(tmp_path / "model", kind="mail")
     assert StreamNB.load(tmp_path / "model", kind="log", threshold=0.5).settings.threshold == 0.5
+
+
+@pytest.mark.parametrize("half_life", [None, "30d"])
+@pytest.mark.parametrize("ahead", [9 * 3600, 3 * 86_400, 72 * 365 * 86_400])
+@pytest.mark.parametrize("correction_ahead", [0, 2 * 3600])
+def test_a_label_dated_in_the_future_can_be_corrected(half_life, ahead, correction_ahead):
+    if correction_ahead and ahead < 86_400:
+        # Both come from a clock in another time zone, so their times do count.
+        ahead, correction_ahead = correction_ahead, ahead
+    model, now = StreamNB(half_life=half_life), time.time()
+    model.partial_fit(["hi"], ["spam"], ids=["m1"], timestamps=[now + ahead], places=[(0, 1)])
+    model = pickle.loads(pickle.dumps(model))
+    model.partial_fit(["hi"], ["ham"], ids=["m1"], timestamps=[now + correction_ahead], places=[(0, 2)])
+    assert model.label_of("hi", "m1") == "ham"
+    model.partial_fit(["hi"], ["spam"], ids=["m1"], timestamps=[now + ahead], places=[(0, 1)])
+    assert model.label_of("hi", "m1") == "ham"
+
+
+def test_times_from_one_wrong_clock_keep_their_order():
+    later, earlier = time.time() + 9 * 3600, time.time() + 8 * 3600
+    model = StreamNB().partial_fit(["hi"] * 2, ["ham", "spam"], ids=["m1"] * 2, timestamps=[later, earlier])
+    assert model.label_of("hi", "m1") == "ham"
