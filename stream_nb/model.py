@@ -202,25 +202,25 @@ class StreamNB:
 
     # Predicting
 
-    def verdicts(self, texts: Any) -> Verdicts:
-        """What `classify` says, as arrays."""
-        return self._verdicts(texts, as_logs=False)
+    def verdicts(self, texts: Any, *, brief: bool = False) -> Verdicts:
+        """What `classify` says, as arrays. Past 200 classes, `brief` keeps only the ten likeliest of each."""
+        return self._verdicts(texts, as_logs=False, brief=brief)
 
-    def _verdicts(self, texts: Any, as_logs: bool) -> Verdicts:
+    def _verdicts(self, texts: Any, as_logs: bool, brief: bool = False) -> Verdicts:
         tokeniser, parts = self._tokeniser, []
         messages = tokeniser.check(texts, self._arrays_are_counts())
         for batch in tokeniser.portions(messages, spellable=False):
-            parts += self._score([batch], as_logs)
+            parts += self._score([batch], as_logs, brief)
         if len(parts) == 1:
             return parts[0]
         if len({(part.ready, *part.labels) for part in parts}) > 1:
             # Another thread changed the classes between two portions. Under one lock it cannot.
-            parts = self._score(list(tokeniser.portions(messages, spellable=False)), as_logs)
+            parts = self._score(list(tokeniser.portions(messages, spellable=False)), as_logs, brief)
         return joined(parts)
 
-    def _score(self, batches: list[TokenisedBatch], as_logs: bool) -> list[Verdicts]:
+    def _score(self, batches: list[TokenisedBatch], as_logs: bool, brief: bool) -> list[Verdicts]:
         return self._lock.read(
-            lambda: [part for batch in batches for part in self._predictor.verdicts(batch, as_logs)]
+            lambda: [part for batch in batches for part in self._predictor.verdicts(batch, as_logs, brief)]
         )
 
     def classify(self, texts: Any) -> list[Prediction]:
@@ -244,7 +244,7 @@ class StreamNB:
 
     def predict(self, texts: Any) -> NDArray[Any]:
         """Return the most probable labels. With nothing to choose between, each is None."""
-        return self._predictor.best_labels(self.verdicts(texts))
+        return self._predictor.best_labels(self.verdicts(texts, brief=True))
 
     def predict_proba_one(self, text: Message) -> dict[Label, float]:
         verdicts = self.verdicts([text])

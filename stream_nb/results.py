@@ -1,5 +1,6 @@
 """What a model answers with."""
 
+from itertools import repeat
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -9,6 +10,10 @@ from numpy.typing import NDArray
 from stream_nb.settings import Label
 
 Status = Literal["sure", "unsure", "not_ready"]
+
+# With more than `MANY_CLASSES`, brief verdicts keep only this many probabilities for each message.
+LIKELIEST = 10
+MANY_CLASSES = 200
 
 
 class Prediction(msgspec.Struct, gc=False):
@@ -24,20 +29,33 @@ class Verdicts(msgspec.Struct, frozen=True):
     """A batch's predictions as arrays. While not `ready`, every message is `not_ready`."""
 
     ready: bool
-    # Sorted. They name the columns of `probabilities`, and `best` indexes them.
+    # Sorted. `best` indexes them, and without `likeliest` they name the columns of `probabilities`.
     labels: list[Label]
     probabilities: NDArray[np.float64]
     best: NDArray[np.intp]
     sure: NDArray[np.bool_]
+    # Only if some classes are left out: for each of the `probabilities`, the index of its label, best first.
+    likeliest: NDArray[np.intp] | None = None
+
+    def best_probabilities(self) -> NDArray[np.float64]:
+        if self.likeliest is not None:
+            return self.probabilities[:, 0]
+        return self.probabilities[np.arange(len(self.best)), self.best]
 
     def predictions(self) -> list[Prediction]:
         if not self.ready:
             return [Prediction(None, "not_ready", None, {}) for _ in self.best]
         labels = self.labels
-        rows = zip(self.best.tolist(), self.sure.tolist(), self.probabilities.tolist(), strict=True)
+        names = (
+            repeat(labels) if self.likeliest is None else np.array(labels, object)[self.likeliest].tolist()
+        )
+        by_label = map(dict, map(zip, names, self.probabilities.tolist(), strict=False))
+        rows = zip(
+            self.best.tolist(), self.sure.tolist(), self.best_probabilities().tolist(), by_label, strict=True
+        )
         return [
-            Prediction(labels[best], "sure" if sure else "unsure", row[best], dict(zip(labels, row)))  # noqa: B905
-            for best, sure, row in rows
+            Prediction(labels[best], "sure" if sure else "unsure", probability, probabilities)
+            for best, sure, probability, probabilities in rows
         ]
 
 

@@ -47,12 +47,8 @@ def prediction_events(
         answers = [
             np.array(verdicts.labels, dtype=object)[best].tolist(),
             _STATUSES[verdicts.sure.astype(np.intp)].tolist(),
-            verdicts.probabilities[np.arange(count), best].tolist(),
-            map(
-                _probabilities_type(tuple(map(_key, verdicts.labels))),
-                *verdicts.probabilities.T.tolist(),
-                strict=True,
-            ),
+            verdicts.best_probabilities().tolist(),
+            _probabilities(verdicts),
         ]
     else:
         answers = [repeat(None, count), repeat("not_ready"), repeat(None), repeat({})]
@@ -63,6 +59,14 @@ def prediction_events(
 def encode_lines(events: Sequence[PredictionEvent]) -> bytes:
     """Return JSON Lines, each with its line end."""
     return _ENCODER.encode_lines(events)
+
+
+def _probabilities(verdicts: Verdicts) -> Iterable[object]:
+    keys = tuple(map(_key, verdicts.labels))
+    if verdicts.likeliest is None:
+        return map(_probabilities_type(keys), *verdicts.probabilities.T.tolist(), strict=True)
+    listed = np.array(keys, dtype=object)[verdicts.likeliest].tolist()
+    return map(dict, map(zip, listed, verdicts.probabilities.tolist(), strict=True))
 
 
 def _key(label: Label) -> str:

@@ -45,4 +45,5 @@ class Prefill:
         for batch in sampler.sample(_SAMPLE_RECORDS):
             events, records, _ = decoder.decode(batch)
             if events:
-                self._queue.offer(events, records, model.verdicts([event.text for event in events]))
+                verdicts = model.verdicts([event.text for event in events], brief=True)
+                self._queue.offer(events, records, verdicts)

@@ -128,7 +128,7 @@ class ReviewQueue:
         with self._lock:
             held = list(self._held.values())
         if held and (version := model.version) != self._scored_by:
-            lead = margins(model.verdicts([candidate.event.text for candidate in held]))
+            lead = margins(model.verdicts([candidate.event.text for candidate in held], brief=True))
             for candidate, margin in zip(held, lead.tolist(), strict=True):
                 candidate.margin = margin
             self._scored_by = version

@@ -1,5 +1,6 @@
 """Turn likelihoods into verdicts and explanations. Changes no count."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,16 @@ from stream_nb.errors import InputError
 from stream_nb.inputs.batches import TokenisedBatch
 from stream_nb.kernels import deciding
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
-from stream_nb.results import Evidence, Explanation, Verdicts
+from stream_nb.results import LIKELIEST, MANY_CLASSES, Evidence, Explanation, Verdicts
 from stream_nb.scoring.likelihood import Likelihood
 from stream_nb.scoring.numeric.gaussians import numbers_of
 from stream_nb.scoring.priors import PriorsAndThresholds
 from stream_nb.settings import Label, Settings
 from stream_nb.store.counts import Counts
-from stream_nb.tokenisers.tokens import readable
+from stream_nb.tokenisers.tokens import Tokens, readable
+
+# Messages times classes that are scored at once. Each takes about 32 bytes.
+_MAX_SCORES = 1 << 20
 
 
 class ActiveClasses(NamedTuple):
@@ -46,22 +50,20 @@ class Predictor:
             self._classes = (counts.class_changes, classes)
         return classes
 
-    def verdicts(self, batch: TokenisedBatch, as_logs: bool = False) -> list[Verdicts]:
-        """One for each piece. With `as_logs` they hold the logarithms of the probabilities."""
+    def verdicts(self, batch: TokenisedBatch, as_logs: bool = False, brief: bool = False) -> list[Verdicts]:
+        """At least one for each piece. With `as_logs` they hold the logarithms of the probabilities."""
         self._counts.check_form(batch.scheme, batch.columns)
         classes, parts = self.classes(), []
-        for tokens in batch.pieces:
+        for tokens in _cut(batch.pieces, _MAX_SCORES // (len(self._counts.classes.labels) + 1)):
             scores, known = self._likelihood.score(tokens)
             ready, probabilities, best, sure = self._decide(scores, known, classes)
-            parts.append(
-                Verdicts(
-                    ready,
-                    classes.labels,
-                    _logs(scores[:, classes.class_ids]) if as_logs else probabilities,
-                    best,
-                    sure,
-                )
-            )
+            likeliest = None
+            if as_logs:
+                probabilities = _logs(scores[:, classes.class_ids])
+            elif brief and len(classes.labels) > MANY_CLASSES:
+                likeliest = _likeliest(probabilities, best)
+                probabilities = np.take_along_axis(probabilities, likeliest, axis=1)
+            parts.append(Verdicts(ready, classes.labels, probabilities, best, sure, likeliest))
         return parts
 
     def best_labels(self, verdicts: Verdicts) -> NDArray[Any]:
@@ -127,8 +129,27 @@ class Predictor:
 def joined(parts: list[Verdicts]) -> Verdicts:
     """The parts have the same labels."""
     first = parts[0]
-    arrays = zip(*((part.probabilities, part.best, part.sure) for part in parts), strict=True)
-    return Verdicts(first.ready, first.labels, *map(np.concatenate, arrays))
+    arrays = zip(*((part.probabilities, part.best, part.sure, part.likeliest) for part in parts), strict=True)
+    present = (np.concatenate(each) for each in arrays if each[0] is not None)
+    return Verdicts(first.ready, first.labels, *present)
+
+
+def _cut(pieces: list[Tokens], most: int) -> Iterator[Tokens]:
+    for tokens in pieces:
+        if len(tokens) <= most:
+            yield tokens
+        else:
+            for first in range(0, len(tokens), most):
+                yield tokens.part(first, first + most)
+
+
+def _likeliest(probabilities: Floats, best: Integers) -> Integers:
+    """The columns of each row's highest probabilities, in falling order. `best` is first even in a tie."""
+    rank = -probabilities
+    rank[np.arange(len(best)), best] = -np.inf
+    columns = np.sort(np.argpartition(rank, LIKELIEST, axis=1)[:, :LIKELIEST], axis=1)
+    order = np.argsort(np.take_along_axis(rank, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
 
 
 def _logs(scores: Floats) -> Floats:
