@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.arrays import Floats, Integers
+from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE, amount_of
 from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import mix, multiply_high
@@ -22,14 +22,20 @@ HORIZON = 50_000
 
 @kernel
 def advance(
-    schedule: Floats, class_totals: Integers, class_ids: Integers, weights: Floats, min_examples: int
-) -> tuple[int, Integers, bool]:
-    """Return after how many changes the last refit is due (0: none), each message's serial number in its
-    class (0 if the class takes no part), and whether a class may gain its first example or lose its last.
+    schedule: Floats,
+    class_totals: Integers,
+    class_ids: Integers,
+    weights: Floats,
+    min_examples: int,
+    serials: Integers,
+) -> tuple[int, bool]:
+    """Return after how many changes the last refit is due (0: none), and whether a class may gain its first
+    example or lose its last.
 
-    Refits depend on the sequence alone, never on how it is cut into batches. Mutates `schedule`.
+    Refits depend on the sequence alone, never on how it is cut into batches. Mutates `schedule`, and sets in
+    `serials` each message's serial number in its class, if the class takes part.
     """
-    counted, serials = class_totals.copy(), np.zeros_like(class_ids)
+    counted = class_totals.copy()
     enough, due, turnover = 0, 0, False
     for class_id in range(len(class_totals)):
         enough += class_totals[class_id, EXAMPLES] >= min_examples
@@ -50,7 +56,7 @@ def advance(
             if schedule[GROWTH] >= _REFIT_GROWTH or schedule[SINCE] >= _REFIT_CHANGES or before != after:
                 schedule[GROWTH], schedule[SINCE], due = 0, 0, change + 1
         enough += int(after) - int(before)
-    return due, serials, turnover
+    return due, turnover
 
 
 @inlined
@@ -105,14 +111,15 @@ def offer(
     class_ids: Integers,
     weights: Floats,
     serials: Integers,
+    wanted: Flags,
 ) -> None:
     """Keep each class's messages of highest priority, taking rows from the class that holds most.
 
     A priority is drawn at random from a message and its serial number in its class, so the sample is the same
-    however the classes are interleaved. A long message keeps evenly spaced keys. One with the serial 0 is
-    passed over, and one with a negative weight leaves the sample. `numbers` has a row for each message, with
-    as many fields as `rows` has. `their_rows` is empty unless the messages come from another sample.
-    Mutates the first three arrays.
+    however the classes are interleaved. A long message keeps evenly spaced keys. One that has the serial 0
+    or is not `wanted` is passed over, and one with a negative weight leaves the sample. `numbers` has a row
+    for each message, with as many fields as `rows` has. `their_rows` is empty unless the messages come from
+    another sample. Mutates the first three arrays.
     """
     # The row that each class would give up, plus one, or zero where that is yet to be found.
     weakest, (used, largest) = np.zeros_like(held), _survey(held)
@@ -123,7 +130,7 @@ def offer(
                 continue
             held[class_id] -= 1
         else:
-            if size + numbers.shape[1] == 0 or serials[message] == 0:
+            if size + numbers.shape[1] == 0 or serials[message] == 0 or not wanted[message]:
                 continue
             luck = mix((keys[start + size // 2] if size else 0) ^ 0x2D358DCCAA6C78A5, serials[message])
             lot = (multiply_high(mix(luck, 0x4B33A62ED433D4A3), 1 << 40) + 1) * 2.0**-40

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.arrays import Floats, Integers
+from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels import sampling
 from stream_nb.kernels.sampling import CLASS, NUMBERS, PRIORITY, SIZE, WEIGHT
 from stream_nb.tokenisers.tokens import Tokens
@@ -40,12 +40,13 @@ class Sample:
         class_ids: Integers,
         weights: Floats,
         serials: Integers,
+        wanted: Flags,
         numbers: Floats | None = None,
     ) -> None:
-        """A message with the serial number 0 is passed over, and one with a negative weight leaves."""
+        """Only a `wanted` message with a serial number is considered. One with a negative weight leaves."""
         numbers = np.empty((len(class_ids), 0)) if numbers is None else numbers
-        kept = (self._keys, self._rows, self._held)
-        sampling.offer(*kept, tokens.keys, tokens.bounds, numbers, _NO_ROWS, class_ids, weights, serials)
+        arrays = (self._keys, self._rows, self._held, tokens.keys, tokens.bounds, numbers, _NO_ROWS)
+        sampling.offer(*arrays, class_ids, weights, serials, wanted)
 
     def left_out(self) -> tuple[Integers, Integers, Integers]:
         """Return the keys, bounds and `left_out` that score each message without its own counts."""
@@ -67,7 +68,13 @@ class Sample:
         theirs, bounds = rows[:, CLASS].astype(np.int64), np.cumsum([0, *rows[:, SIZE].astype(np.int64)])
         sampling.offer(
             *(self._keys, self._rows, self._held, keys, bounds, rows[:, NUMBERS:].copy()),
-            *(rows, class_ids[theirs], rows[:, WEIGHT].copy(), np.ones_like(theirs)),
+            *(
+                rows,
+                class_ids[theirs],
+                rows[:, WEIGHT].copy(),
+                np.ones_like(theirs),
+                np.ones_like(theirs, bool),
+            ),
         )
 
 

@@ -64,7 +64,7 @@ class CalibratedGaussians(Gaussians):
     def add(self, tokens: Tokens, class_ids: Integers, weights: Floats, serials: Integers) -> None:
         super().add(tokens, class_ids, weights, serials)
         numbers = numbers_of(tokens)
-        self._sample.offer(tokens, class_ids, weights, serials * ~np.isnan(numbers).all(axis=1), numbers)
+        self._sample.offer(tokens, class_ids, weights, serials, ~np.isnan(numbers).all(axis=1), numbers)
 
     def halve(self, times: int) -> None:
         super().halve(times)

@@ -48,7 +48,7 @@ class Calibrated(Rule):
         self, tokens: Tokens, class_ids: Integers, weights: Floats, serials: Integers, familiar: Flags
     ) -> None:
         # A message of all new tokens has no score, and a flood of them would fill the sample.
-        self._sample.offer(tokens, class_ids, weights, serials * familiar)
+        self._sample.offer(tokens, class_ids, weights, serials, familiar)
 
     def halve(self, times: int) -> None:
         self._sample.halve(times)
