@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_va
 
 from stream_nb.inputs.labels import fold_label
 from stream_nb.inputs.messages import AttributeNames
+from stream_nb.readers.event_fields import EventFields
 from stream_nb.settings import Label, Settings, check_settings
 from stream_nb.state import Header
 
@@ -146,6 +147,11 @@ class WorkerSettings(
     def attributes(self) -> AttributeNames:
         checked = check_settings(self.classifier)
         return AttributeNames(checked.categorical, checked.numeric)
+
+    @property
+    def event_fields(self) -> EventFields:
+        paths = self.text_field, self.id_field, self.label_field, self.timestamp_field
+        return EventFields(*paths, self.carry, raw=self.input_format == "raw")
 
     @property
     def output_names(self) -> list[str]:

@@ -40,12 +40,18 @@ def classify(files: Files, model: Model, options: ReadOptions, config: Config = 
 
     Writes JSON Lines when piped, and a table on a terminal.
     """
-    classifier = load_model(model, config)
+    classifier, fields = load_model(model, config)
     if missing := classifier.missing():
         log.warning("the model is not ready: %s", missing)
     terminal, settings = sys.stdout.isatty(), classifier.settings
     with reading(
-        files, options, labels="ignored", kind=settings.kind, settings=settings, bar=not terminal
+        files,
+        options,
+        labels="ignored",
+        kind=settings.kind,
+        settings=settings,
+        fields=fields,
+        bar=not terminal,
     ) as batches:
         scored = overlapped(lambda batch: classifier.verdicts(batch.texts), batches, _SCORING_THREADS)
         if terminal:
@@ -59,7 +65,9 @@ def _write_json(scored: _Scored, version: str) -> None:
 
     for batch, verdicts in scored:
         sources = map(LineSource, batch.files, batch.lines, strict=True)
-        sys.stdout.buffer.write(encode_lines(prediction_events(verdicts, version, batch.ids, sources)))
+        sys.stdout.buffer.write(
+            encode_lines(prediction_events(verdicts, version, batch.ids, sources, batch.carried))
+        )
 
 
 def _write_table(scored: _Scored, classifier: StreamNB) -> None:
@@ -79,6 +87,11 @@ def _write_table(scored: _Scored, classifier: StreamNB) -> None:
                 "-" if prediction.label is None else harmless(str(prediction.label)),
                 prediction.status,
                 "" if prediction.probability is None else f"{prediction.probability:.3f}",
-                harmless(batch.ids[index] or f"{batch.files[index]}:{batch.lines[index]}"),
+                harmless(_name(batch, index)),
                 preview(batch.texts[index]),
             )
+
+
+def _name(batch: FileBatch, index: int) -> str:
+    id = batch.ids[index]
+    return f"{batch.files[index]}:{batch.lines[index]}" if id in (None, "") else str(id)

@@ -53,7 +53,7 @@ def evaluate(
     from consumers.cli.evaluation_text import as_text
     from consumers.configuration import load_settings
 
-    settings = load_settings(config, kind=kind, categorical=categorical, numeric=numeric).classifier
+    settings = load_settings(config, kind=kind, categorical=categorical, numeric=numeric)
     run = EvaluationRun(options, model, settings, explain=report is not None)
     if test:
         method = run.holdout(files, test)

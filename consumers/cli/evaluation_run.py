@@ -5,10 +5,10 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
-from consumers.cli.event_details import event_details
+from consumers.cli.event_details import check_allowed, event_details
 from consumers.cli.reading import reading
+from consumers.settings import WorkerSettings
 from stream_nb.errors import InputError
 from stream_nb.evaluation import Example, Outcome, Scorecard, predict_only, predict_then_learn
 from stream_nb.evaluation.mistakes import Mistake, keep_if_worst
@@ -24,8 +24,9 @@ class EvaluationRun:
     """`holdout` and `progressive` fill the scorecard, and return a sentence that says how."""
 
     def __init__(
-        self, options: ReadOptions, saved: str | None, settings: dict[str, Any], *, explain: bool
+        self, options: ReadOptions, saved: str | None, given: WorkerSettings, *, explain: bool
     ) -> None:
+        settings, self._fields, self._allowed = given.classifier, given.event_fields, given.allowed_labels
         self.scorecard = Scorecard()
         self.mistakes: list[Mistake] = []
         self._options, self._settings, self._explain = options, settings, explain
@@ -95,11 +96,17 @@ class EvaluationRun:
     def _read(self, files: Sequence[str]) -> Iterator[list[Example]]:
         empty = True
         with reading(
-            files, self._options, labels="required", kind=self._kind, settings=self._known
+            files,
+            self._options,
+            labels="required",
+            kind=self._kind,
+            settings=self._known,
+            fields=self._fields,
         ) as batches:
             for batch in batches:
                 self._kind, empty = self._kind or batch.kind, False
-                details = event_details(batch, ages=True) if self._known.half_life else {}
+                check_allowed(batch, self._allowed)
+                details = event_details(batch, self._fields, ages=True) if self._known.half_life else {}
                 times = details.get("timestamps", [None] * len(batch))
                 yield [
                     Example(text, self._spellings.get(label, str(label)), batch.place(index), times[index])

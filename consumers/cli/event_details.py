@@ -1,4 +1,4 @@
-"""Read the `timestamp` and `automatic` of files' messages as the service would."""
+"""Read the `timestamp` and `automatic` of files' messages, and check their labels, as the service would."""
 
 import logging
 from functools import cache
@@ -11,21 +11,32 @@ from consumers.events.decoding import LabelDecoder, LabelEvent
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import FileSource, Record
 from stream_nb.errors import InputError
+from stream_nb.inputs.messages import descend
+from stream_nb.readers.event_fields import DEFAULT_FIELDS, EventFields
 from stream_nb.readers.file_batch import FileBatch
+from stream_nb.settings import Label
 
 log = logging.getLogger(__name__)
 
-_DETAILS = ("timestamp", "automatic")
+
+def check_allowed(batch: FileBatch, allowed: list[Label] | None) -> None:
+    if allowed and (unknown := set(batch.labels) - {None, *allowed}):
+        index = min(map(batch.labels.index, unknown))
+        raise InputError(f"{batch.place(index)}: the label {batch.labels[index]!r} is not in allowed_labels")
 
 
-def event_details(batch: FileBatch, *, ages: bool) -> dict[str, list[Any]]:
+def event_details(
+    batch: FileBatch, fields: EventFields = DEFAULT_FIELDS, *, ages: bool
+) -> dict[str, list[Any]]:
     """Return keyword arguments for `partial_fit`: none if the batch has neither field.
 
     Only a model that `ages` needs every timestamp. For another, one in an unknown form is left out.
     """
-    if not any(extras and not extras.keys().isdisjoint(_DETAILS) for extras in batch.extras):
+    paths = {"timestamp": fields.timestamp, "automatic": "automatic"}
+    keys = {*paths.values(), fields.timestamp.partition(".")[0]}
+    if not any(extras and not keys.isdisjoint(extras) for extras in batch.extras):
         return {}
-    details = [{name: (extras or {}).get(name) for name in _DETAILS} for extras in batch.extras]
+    details = [{name: descend(extras, path) for name, path in paths.items()} for extras in batch.extras]
     events, rejections = _decode(details)
     if rejections and not ages:
         for rejection in rejections:
@@ -43,8 +54,8 @@ def event_details(batch: FileBatch, *, ages: bool) -> dict[str, list[Any]]:
 
 def _decode(details: list[dict[str, Any]]) -> tuple[list[LabelEvent], list[Rejection]]:
     records = [
-        Record(msgspec.json.encode(fields | {"text": "", "label": "-"}), FileSource("", index))
-        for index, fields in enumerate(details)
+        Record(msgspec.json.encode(each | {"text": "", "label": "-"}), FileSource("", index))
+        for index, each in enumerate(details)
     ]
     events, _, rejections = LabelDecoder(WorkerSettings()).decode(records)
     return events, rejections

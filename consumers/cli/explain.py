@@ -1,5 +1,6 @@
 """`stream-nb explain`: the tokens that decided a prediction."""
 
+import io
 import os
 import re
 import sys
@@ -10,12 +11,12 @@ import msgspec
 from typer import Argument, Option
 
 from consumers.cli.models import load_model
-from consumers.cli.reading import Config, Model, reader_flags, reading
+from consumers.cli.reading import Config, Model, reader_flags, reading, with_settings
 from consumers.cli.terminal import harmless, preview
 from stream_nb.errors import InputError
-from stream_nb.inputs.messages import descend
+from stream_nb.readers.event_fields import EventFields
 from stream_nb.readers.options import ReadOptions
-from stream_nb.settings import TEXT, Message, Settings
+from stream_nb.settings import Message, Settings
 
 if TYPE_CHECKING:
     from stream_nb.results import Explanation
@@ -40,9 +41,9 @@ def explain(
 
     Writes JSON Lines when piped, and a table on a terminal.
     """
-    classifier = load_model(model, config)
+    classifier, fields = load_model(model, config)
     for argument in messages:
-        for text in _texts(argument, options, classifier.settings):
+        for text in _texts(argument, options, classifier.settings, fields):
             explanation = classifier.explain(text, top=top)
             if sys.stdout.isatty():
                 print(f"{preview(text)}\n{describe(explanation)}\n")
@@ -50,30 +51,33 @@ def explain(
                 sys.stdout.buffer.write(msgspec.json.encode(explanation) + b"\n")
 
 
-def _texts(argument: str, options: ReadOptions, settings: Settings) -> Iterator[Message]:
-    if settings.attributes and argument.startswith('{"'):
-        yield _from_json(argument, settings)
-        return
-    if argument != "-" and not os.path.exists(argument):  # noqa: PTH110 (never raises)
-        if _FILE_NAME.fullmatch(argument):
-            raise InputError(f"{argument}: no such file or folder. If it is a message, add a space to it")
-        yield os.fsencode(argument).decode(errors="replace")
-        return
-    with reading(
-        [argument], options, labels="ignored", kind=settings.kind, settings=settings, bar=False
-    ) as batches:
-        for batch in batches:
-            yield from batch.texts
+def _texts(argument: str, options: ReadOptions, settings: Settings, fields: EventFields) -> Iterator[Message]:
+    from stream_nb.readers.format_detection import holds_events
+    from stream_nb.readers.jsonl import read_jsonl
+    from stream_nb.readers.open_file import OpenFile
 
-
-def _from_json(argument: str, settings: Settings) -> Message:
-    try:
-        record = msgspec.json.decode(os.fsencode(argument))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"the message starts like a JSON object, but is none: {error}") from None
-    names = (TEXT, *settings.attributes)
-    # With none of the fields, the model refuses the record and names them.
-    return {name: value for name in names if (value := descend(record, name)) is not None} or record
+    text, event_options = (
+        os.fsencode(argument).decode(errors="replace"),
+        with_settings(options, settings, fields),
+    )
+    if not fields.raw and holds_events(text, event_options):
+        event = OpenFile("the message", io.BytesIO(text.encode()), event_options, "ignored", None)
+        yield from (message for batch in read_jsonl(event) for message in batch.texts)
+    elif argument == "-" or os.path.exists(argument):  # noqa: PTH110 (never raises)
+        with reading(
+            [argument],
+            options,
+            labels="ignored",
+            kind=settings.kind,
+            settings=settings,
+            fields=fields,
+            bar=False,
+        ) as batches:
+            yield from (message for batch in batches for message in batch.texts)
+    elif _FILE_NAME.fullmatch(argument):
+        raise InputError(f"{argument}: no such file or folder. If it is a message, add a space to it")
+    else:
+        yield text
 
 
 def describe(explanation: Explanation) -> str:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import msgspec
 from typer import Option
@@ -16,11 +16,8 @@ from stream_nb.readers.options import ReadOptions
 from stream_nb.settings import Kind, check_settings
 
 if TYPE_CHECKING:
+    from consumers.transports.interface import Outgoing
     from stream_nb.readers.file_batch import FileBatch
-
-
-class _Identified(msgspec.Struct):
-    id: str
 
 
 @reader_flags
@@ -41,8 +38,8 @@ def publish(
     Labels are sent where the files have them. If a file cannot be read, nothing is sent.
     """
     from consumers.configuration import load_settings
+    from consumers.events.publishing import EventWriter
     from consumers.transports import selection
-    from consumers.transports.interface import Outgoing
     from stream_nb.readers.ids import with_ids
 
     settings = load_settings(config, bootstrap=bootstrap, kind=kind, categorical=categorical, numeric=numeric)
@@ -50,17 +47,17 @@ def publish(
     if to_file and Path(to).resolve() in (Path(name).resolve() for name in files):
         raise InputError(f"{to} is one of the files to read: --to would append events to it")
     labelled, kind, known = 0, settings.classifier.get("kind"), check_settings(settings.classifier)
+    writer = EventWriter(settings, to)
     # Everything is read first, because a second try after a bad row would send the rows before it again.
     with TemporaryFile() as spool:
-        with reading(files, options, labels="optional", kind=kind, settings=known) as batches:
+        with reading(
+            files, options, labels="optional", kind=kind, settings=known, fields=settings.event_fields
+        ) as batches:
             for batch in with_ids(map(_place_as_id_if_unlabelled, batches), known):
-                spool.writelines(_events(batch))
+                packed = msgspec.msgpack.encode(list(writer.events(batch)))
+                spool.writelines([len(packed).to_bytes(8), packed])
                 labelled += len(batch) - batch.labels.count(None)
-        spool.seek(0)
-        decode = msgspec.json.Decoder(_Identified).decode
-        sent = selection.publish(
-            settings, to, (Outgoing(line[:-1], decode(line).id.encode()) for line in spool)
-        )
+        sent = selection.publish(settings, to, _read_back(spool))
     where = "the file " * to_file + harmless(to)
     print(f"Published {sent:,} events to {where}, {labelled:,} with a label.", file=sys.stderr)
 
@@ -73,11 +70,10 @@ def _place_as_id_if_unlabelled(batch: FileBatch) -> FileBatch:
     return batch
 
 
-def _events(batch: FileBatch) -> Iterator[bytes]:
-    from consumers.events.decoding import encode_event
+def _read_back(spool: IO[bytes]) -> Iterator[Outgoing]:
+    from consumers.transports.interface import Outgoing
 
-    for text, identifier, label, extras in zip(
-        batch.texts, batch.ids, batch.labels, batch.extras, strict=True
-    ):
-        event = encode_event(text, identifier, label)
-        yield (msgspec.json.encode(extras | msgspec.json.decode(event)) if extras else event) + b"\n"
+    decode = msgspec.msgpack.Decoder(list[Outgoing]).decode
+    spool.seek(0)
+    while size := int.from_bytes(spool.read(8)):
+        yield from decode(spool.read(size))

@@ -2,7 +2,7 @@
 
 @reader_flags
 def command(files: Files, options: ReadOptions) -> None:
-    with reading(files, options, labels="required", settings=model.settings) as batches:
+    with reading(files, options, labels="required", settings=model.settings, fields=fields) as batches:
         ...
 """
 
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from stream_nb.inputs.messages import AttributeNames
+from stream_nb.readers.event_fields import DEFAULT_FIELDS, EventFields
 from stream_nb.readers.options import Format, LabelPolicy, ReadOptions
 
 if TYPE_CHECKING:
@@ -67,6 +68,12 @@ def reader_flags(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
+def with_settings(options: ReadOptions, settings: Settings, fields: EventFields) -> ReadOptions:
+    attributes = AttributeNames(settings.categorical, settings.numeric)
+    timed = settings.half_life is not None
+    return options._replace(attributes=attributes, timed=timed, fields=fields.outside_kafka())
+
+
 @contextmanager
 def reading(
     files: Sequence[str],
@@ -75,13 +82,14 @@ def reading(
     labels: LabelPolicy,
     kind: Kind | None = None,
     settings: Settings,
+    fields: EventFields = DEFAULT_FIELDS,
     bar: bool = True,
 ) -> Iterator[Iterator[FileBatch]]:
     """Yield the batches of `read_batches`, with a progress bar if standard error is a terminal."""
     from stream_nb.readers.files import read_batches
 
-    attributes = AttributeNames(settings.categorical, settings.numeric)
-    options = options._replace(attributes=attributes, timed=settings.half_life is not None)
+    # Only a prediction carries fields.
+    options = with_settings(options, settings, fields if labels == "ignored" else fields._replace(carry=()))
     if not (bar and sys.stderr.isatty()):
         with closing(read_batches(files, options, labels=labels, kind=kind)) as batches:
             yield batches

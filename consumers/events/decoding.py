@@ -1,9 +1,11 @@
 """From records to events. A bad record becomes a rejection, and the rest of its batch is still used."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from consumers.events.dead_letters import BadRecordError, Rejection, text_or_base64
 from consumers.events.fields import (
@@ -17,14 +19,14 @@ from consumers.events.fields import (
     plain,
 )
 from consumers.settings import Format, WorkerSettings
-from consumers.transports.interface import OversizedRecord, Record
+from consumers.transports.interface import REQUEST_SOURCE, OversizedRecord, Record
 from stream_nb.errors import InputError
 from stream_nb.inputs.labels import fold_label
 from stream_nb.inputs.messages import Unseen, text_of
 from stream_nb.inputs.timestamps import seconds_of
+from stream_nb.readers.event_fields import read_carried
+from stream_nb.readers.json_text import JSON_ERRORS, MAX_OBJECTS, parse, split_objects
 from stream_nb.settings import TEXT, Label, Message
-
-JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 EventId = str | int | float | None
 
@@ -92,7 +94,15 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
             self._direct = msgspec.json.Decoder(direct).decode
 
     def decode(self, records: Sequence[Record]) -> tuple[list[Event], list[Record], list[Rejection]]:
-        """Return the events, the record that each came from, and the rest."""
+        """Return the events, the record that each came from, and the rest.
+
+        An array of objects counts as one record for each, all with the same source.
+        """
+        return self._decode(records, split=self._form != "raw")
+
+    def _decode(
+        self, records: Sequence[Record], *, split: bool
+    ) -> tuple[list[Event], list[Record], list[Rejection]]:
         events, kept, rejections = [], [], []
         direct, read = self._direct, self._read
         for record in records:
@@ -102,7 +112,17 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
                 except (*JSON_ERRORS, TypeError):
                     event = read(record)
             except BadRecordError as error:
-                rejections.append(Rejection(record, error.cause, str(error)))
+                parts = _parts(record) if split else []
+                if len(parts) > MAX_OBJECTS:
+                    reason = f"the array has over {MAX_OBJECTS:,} events: stream-nb publish splits it"
+                    rejections.append(Rejection(record, "too_large", reason))
+                elif parts:
+                    found = self._decode(parts, split=False)
+                    events += found[0]
+                    kept += found[1]
+                    rejections += found[2]
+                else:
+                    rejections.append(Rejection(record, error.cause, str(error)))
             except RecursionError:
                 rejections.append(Rejection(record, "malformed", "the record is nested too deeply"))
             else:
@@ -121,9 +141,7 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
             raise BadRecordError("bad_field", f"a field has the wrong type: {error}") from None
         event.text = message  # type: ignore[assignment]
         if isinstance(event, InputEvent) and self._settings.carry:
-            # Encoded now, so that a value that cannot be is this record's fault and not its batch's.
-            carried = {path: pick(path, document, record) for path in self._settings.carry}
-            event.fields = msgspec.Raw(msgspec.json.encode(carried))
+            event.fields = read_carried(self._settings.carry, lambda path: pick(path, document, record))
         return event
 
     def _message(self, document: object, record: Record) -> object:
@@ -147,14 +165,27 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
             return self._registry.decode(value)
         setting = "input_format" if self._kind is InputEvent else "label_format"
         try:
-            # JSON behind the schema registry's prefix needs no schema to be read.
-            return msgspec.json.decode(
-                value[5:] if value[:1] == b"\0" else value.removeprefix(b"\xef\xbb\xbf")
-            )
+            return parse(value[_prefix_size(value) :])
         except UnicodeDecodeError:
             raise BadRecordError("malformed", "the JSON is not UTF-8") from None
         except JSON_ERRORS as error:
             raise BadRecordError("malformed", f"not JSON ({error}): check {setting}") from None
+
+
+def _prefix_size(value: bytes) -> int:
+    """JSON behind the schema registry's prefix needs no schema to be read."""
+    return 5 if value[:1] == b"\0" else 3 if value.startswith(BOM_UTF8) else 0
+
+
+def _parts(record: Record) -> list[Record]:
+    """The records in one that holds several objects. A request's list has been split already."""
+    if not record.value or record.source is REQUEST_SOURCE:
+        return []
+    size = _prefix_size(record.value)
+    prefix, text = record.value[:size], record.value[size:].decode(errors="surrogateescape")
+    return [
+        replace(record, value=prefix + each.encode(errors="surrogateescape")) for each in split_objects(text)
+    ]
 
 
 class InputDecoder(_Decoder[InputEvent]):

@@ -4,14 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from consumers.events.dead_letters import BadRecordError
 from consumers.transports.interface import Record
 from stream_nb.errors import InputError
 from stream_nb.inputs.messages import AttributeNames, descend
+from stream_nb.readers.event_fields import HEADER, KEY, WHOLE_VALUE, read_text
 
-_HEADER = "@header:"
 _PLAIN_NAME = re.compile(r"[\w@.-]{1,40}", re.ASCII)
 
 
@@ -29,12 +27,12 @@ def pick(path: str, document: object, record: Record) -> object:
     'warn'
     """
     if path[0] == "@":
-        if path == "@key":
+        if path == KEY:
             return as_text(record.key)
-        if path == "@value":
+        if path == WHOLE_VALUE:
             return as_text(record.value)
-        if path.startswith(_HEADER):
-            return as_text(headers_of(record).get(path.removeprefix(_HEADER)))
+        if path.startswith(HEADER):
+            return as_text(headers_of(record).get(path.removeprefix(HEADER)))
     return descend(document, path)
 
 
@@ -65,32 +63,13 @@ def pick_attributes(names: AttributeNames, prefix: str, document: object, record
 
 
 def pick_text(paths: Sequence[str], document: object, record: Record, *, needed: bool) -> str | bytes:
-    """Return the message: one field, or several joined by line ends. A field may come as PATH_base64."""
-    parts = [part for path in paths if (part := _text_part(path, document, record)) is not None]
-    if not parts:
-        if not needed:
-            return ""
-        raise missing(" or ".join(map(repr, paths)), "text_field", document)
-    if len(paths) > 1:
-        return b"\n".join(map(_as_bytes, parts))
-    if not isinstance(parts[0], str | bytes):
-        raise BadRecordError("bad_field", f"the field {paths[0]!r} is not a string: check text_field")
-    return parts[0]
-
-
-def _text_part(path: str, document: object, record: Record) -> object:
-    if (value := pick(path, document, record)) is not None:
-        return value
     try:
-        return msgspec.convert(descend(document, f"{path}_base64"), bytes | None)
-    except msgspec.ValidationError:
-        raise BadRecordError("bad_field", f"the field '{path}_base64' is not base64") from None
-
-
-def _as_bytes(value: object) -> bytes:
-    if isinstance(value, str):
-        return value.encode()
-    return value if isinstance(value, bytes) else msgspec.json.encode(value)
+        text = read_text(paths, lambda path: pick(path, document, record))
+    except InputError as error:
+        raise BadRecordError("bad_field", f"{error}: check text_field") from None
+    if text is None and needed:
+        raise missing(" or ".join(map(repr, paths)), "text_field", document)
+    return "" if text is None else text
 
 
 def missing(wanted: str, setting: str, document: object) -> BadRecordError:

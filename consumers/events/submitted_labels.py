@@ -13,8 +13,9 @@ from consumers.events.decoding import LabelDecoder, LabelEvent, encode_event
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import FileSource, Outgoing, Record
 from stream_nb.inputs.messages import attributes_of
+from stream_nb.readers.event_fields import SUBMITTED, SUBMITTED_ATTRIBUTES
 
-_MARKER, _KEY_MARKER = b'{"via":"stream-nb"', b"stream-nb:"
+_MARKER, _KEY_MARKER = SUBMITTED.encode(), b"stream-nb:"
 _FORM = ("label_format", "text_field", "id_field", "label_field", "timestamp_field")
 
 
@@ -48,7 +49,9 @@ class LabelStreamDecoder(LabelDecoder):
             update={name: WorkerSettings.model_fields[name].default for name in _FORM}
         )
         self._submitted = (
-            None if plain == settings and not settings.attributes.all else LabelDecoder(plain, "attributes.")
+            None
+            if plain == settings and not settings.attributes.all
+            else LabelDecoder(plain, SUBMITTED_ATTRIBUTES)
         )
 
     def decode(self, records: Sequence[Record]) -> tuple[list[LabelEvent], list[Record], list[Rejection]]:

@@ -9,12 +9,14 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from consumers.events.decoding import JSON_ERRORS, InputDecoder, InputEvent
+from consumers.events.decoding import InputDecoder, InputEvent
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import REQUEST_SOURCE, FileSource, Record, Source, TopicSource
 from consumers.web.schemas import LabelFields, SourceFields
 from consumers.web.uploads import UploadBudgets
 from consumers.worker.labelling import Submission, first_id
+from stream_nb.inputs.messages import descend
+from stream_nb.readers.json_text import JSON_ERRORS, parse
 
 # Room for a mail with 25 MB of attachments, in base64 inside JSON.
 MAX_BODY_BYTES = 64 << 20
@@ -27,7 +29,9 @@ MAX_SOURCES = 100
 RAW_MESSAGE = "message/rfc822"
 
 _FORMS = "send one JSON event, a JSON list of them, or a raw message as message/rfc822"
+_TOO_MANY = f"the list has more than {MAX_EVENTS:,} events: send it in parts"
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_decode_label = msgspec.json.Decoder(LabelFields).decode
 
 
 class Body(NamedTuple):
@@ -46,11 +50,14 @@ class Body(NamedTuple):
         if self.data.count(b",") >= MAX_EVENTS:
             with suppress(*JSON_ERRORS):
                 _overlong_list().decode(self.data)
-                raise HTTPException(413, f"the list has more than {MAX_EVENTS:,} events: send it in parts")
+                raise HTTPException(413, _TOO_MANY)
         try:
-            return list(map(bytes, _split(self.data)))
+            documents = parse(self.data, _split)
         except JSON_ERRORS as error:
             raise HTTPException(400, f"the body is not JSON: {error}") from None
+        if len(documents) > MAX_EVENTS:
+            raise HTTPException(413, _TOO_MANY)
+        return list(map(bytes, documents))
 
     def error_prefix(self, index: int | None) -> str:
         return f"event {index}: " if self.is_list and index is not None else ""
@@ -99,6 +106,12 @@ class EventReader:
         self._configured, self._plain = (
             InputDecoder(settings.model_copy(update=each)) for each in (configured, plain)
         )
+        paths = {
+            "id": settings.id_field,
+            "label": settings.label_field,
+            "timestamp": settings.timestamp_field,
+        }
+        self._renamed = {name: path for name, path in paths.items() if path != name}
 
     def events(self, body: Body) -> list[InputEvent]:
         if body.raw:
@@ -116,12 +129,21 @@ class EventReader:
             raise HTTPException(415, 'a raw message has no label: send {"text_base64": ..., "label": ...}')
         documents = body.documents()
         prefixes = list(map(body.error_prefix, range(len(documents))))
-        labels = list(map(read_label_fields, documents, prefixes, strict=True))
+        labels = list(map(self._label_fields, documents, prefixes, strict=True))
         if sum(fields.source is not None for fields in labels) > MAX_SOURCES:
             raise HTTPException(
                 413, f"more than {MAX_SOURCES} of the labels name a source: send them in parts"
             )
         return map(self._submission, labels, documents, prefixes, strict=True)
+
+    def _label_fields(self, document: bytes, prefix: str) -> LabelFields:
+        if self._renamed:
+            with suppress(*JSON_ERRORS):
+                if isinstance(record := parse(document), dict):
+                    found = {name: descend(record, path) for name, path in self._renamed.items()}
+                    named = {name: value for name, value in found.items() if value is not None}
+                    document = msgspec.json.encode(record | named)
+        return read_label_fields(document, prefix)
 
     def _submission(self, fields: LabelFields, document: bytes, prefix: str) -> Submission:
         message: str | Source
@@ -145,7 +167,7 @@ class EventReader:
 
 def read_label_fields(document: bytes, prefix: str = "") -> LabelFields:
     try:
-        return msgspec.json.decode(document, type=LabelFields)
+        return parse(document, _decode_label)
     except msgspec.ValidationError as error:
         raise HTTPException(422, f"{prefix}{error}") from None
     except JSON_ERRORS as error:

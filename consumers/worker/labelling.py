@@ -99,7 +99,7 @@ class LabelSubmitter:
         """Every label gets an id, so it can be retracted. Using the source as id makes repeats count once."""
         message, id = given.message, first_id(given.id)
         if isinstance(source := message, Source):
-            found = self._read_back(source)
+            found = self._read_back(source, given.id)
             if given.id is not None and found.id is not None and str(given.id) != str(found.id):
                 raise ConflictError(f"the message at {source} has another id: was the input rotated?")
             message, id = found.text, first_id(id, found.id, str(source))
@@ -107,15 +107,21 @@ class LabelSubmitter:
             id = str(uuid.uuid4())
         return LabelEvent(message, id, given.label, given.timestamp, given.automatic, given.retract)  # type: ignore[arg-type]
 
-    def _read_back(self, source: Source) -> InputEvent:
+    def _read_back(self, source: Source, id: EventId) -> InputEvent:
         try:
             events, _, rejections = self._input_decoder.decode([fetch(self._settings, source)])
         except TransportUnavailableError as error:
             raise UnavailableError(str(error)) from None
         except TransportError as error:
             raise NotFoundError(str(error)) from None
-        if rejections:
+        if not events:
             raise BadLabelError(f"the record at {source} is no message: {rejections[0].reason}")
+        if len(events) > 1:
+            events = [event for event in events if id is not None and str(event.id) == str(id)]
+            if len(events) != 1:
+                raise ConflictError(
+                    f"the record at {source} holds several messages: give the id or text of one"
+                )
         return events[0]
 
     def _checked_label(self, event: LabelEvent, encoded: Outgoing) -> Label | None:

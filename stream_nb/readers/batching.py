@@ -7,6 +7,7 @@ import msgspec
 
 from stream_nb.errors import InputError
 from stream_nb.inputs.labels import fold_label
+from stream_nb.readers.event_fields import read_flag
 from stream_nb.readers.file_batch import BATCH_BYTES, BATCH_MESSAGES, FileBatch
 from stream_nb.readers.open_file import OpenFile
 from stream_nb.settings import TEXT, Kind
@@ -21,11 +22,12 @@ class ParsedMessage(msgspec.Struct, gc=False):
     text: str | bytes
     # Any JSON value, or the text of a cell.
     label: Any = None
-    id: str | None = None
+    id: Any = None
     extras: dict[str, Any] | None = None
     attributes: dict[str, Any] | None = None
     # The length of a JSON record or a row, which may hold much more than the text. 0 means the text's.
     size: int = 0
+    carried: msgspec.Raw | None = None
 
 
 def batch_messages(file: OpenFile, kind: Kind, messages: Iterable[ParsedMessage]) -> Iterator[FileBatch]:
@@ -37,7 +39,8 @@ def batch_messages(file: OpenFile, kind: Kind, messages: Iterable[ParsedMessage]
             file.reject(message.line, error)
             continue
         batch.texts.append({TEXT: message.text} | message.attributes if message.attributes else message.text)
-        batch.ids.append(message.id)
+        batch.ids.append(id if (id := message.id) is None else _id(file, id))
+        batch.carried.append(message.carried)
         batch.files.append(file.name)
         batch.lines.append(message.line)
         batch.extras.append(message.extras)
@@ -61,9 +64,16 @@ def _refuse_swapped_columns(file: OpenFile, batch: FileBatch) -> FileBatch:
     return batch
 
 
+def _id(file: OpenFile, id: object) -> object:
+    if file.label_policy == "ignored" and type(id) in (str, int, float):
+        return id
+    return str(id) or None
+
+
 def _label(file: OpenFile, message: ParsedMessage) -> str | None:
-    if message.extras and message.extras.get("retract") is True and file.reads_labels:
-        if file.label_policy == "required" or message.id is None:
+    extras = message.extras
+    if extras and "retract" in extras and file.reads_labels and read_flag("retract", extras["retract"]):
+        if file.label_policy == "required" or message.id in (None, ""):
             raise InputError("a retraction needs an id, and is only for train and publish")
         return None
     if message.label not in (None, "") and file.reads_labels:

@@ -18,7 +18,8 @@ class FileBatch:
     texts: list[Message] = field(default_factory=list)
     # As `fold_label` returns them.
     labels: list[str | None] = field(default_factory=list)
-    ids: list[str | None] = field(default_factory=list)
+    # Strings. Where labels are ignored, a number stays a number, because a prediction repeats it.
+    ids: list[Any] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     # Where each message starts in its file, counted from 1.
     lines: list[int] = field(default_factory=list)
@@ -26,6 +27,8 @@ class FileBatch:
     extras: list[dict[str, Any] | None] = field(default_factory=list)
     # Roughly how many bytes all of it holds.
     size: int = 0
+    # As `read_carried` returns them, or None.
+    carried: list[Any] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -41,4 +44,5 @@ class FileBatch:
         self.files += other.files
         self.lines += other.lines
         self.extras += other.extras
+        self.carried += other.carried
         self.size += other.size

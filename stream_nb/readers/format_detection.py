@@ -3,9 +3,10 @@
 import re
 
 from stream_nb.readers.folders import looks_like_index
+from stream_nb.readers.json_text import object_end
 from stream_nb.readers.mail import looks_like_mail, looks_like_mbox
 from stream_nb.readers.open_file import OpenFile
-from stream_nb.readers.options import Format
+from stream_nb.readers.options import Format, ReadOptions
 from stream_nb.readers.tables.reader import looks_like_table
 from stream_nb.settings import Kind
 
@@ -25,35 +26,74 @@ _FORMATS: dict[str, Format] = {
     "log": "log",
 }
 _INDEX_NAME = re.compile(r"\bindex(?:\.\w+)*$")
-_JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_JSON_OBJECT = re.compile(r'[\s\x1e]*+(?:\[\s*+)?\{\s*+"')
 _EVENT = re.compile(r'"text(?:_base64)?"\s*:')
 
 
 def format_of_argument(file: OpenFile, kind: Kind | None) -> Format:
     """For a file that the user named, or standard input."""
-    options, found = file.options, _by_name(file) or _as_mail(file)
-    if found and not (found == "log" and options.attributes.all):
-        return found
-    first = next((line for line in file.sample if line.strip()), "")
-    if options.attributes.all and _JSON_OBJECT.match(first):
-        return "jsonl"
+    options, found = file.options, _by_name_and_settings(file, kind)
     if found:
         return found
+    start = "".join(file.sample)
     columns_given = options.text_columns or options.label_column or options.header is not None
-    if _JSON_OBJECT.match(first):
-        # A JSON log line is a message as a whole; an event keeps its message in "text".
-        return "log" if kind == "log" and not _EVENT.search(first) and not columns_given else "jsonl"
+    raw = _is_raw(file)
+    if not raw and holds_events(start, options):
+        return "jsonl"
+    if not raw and _JSON_OBJECT.match(start):
+        # A JSON log line is a message as a whole.
+        return "log" if kind == "log" and not columns_given else "jsonl"
     # Reading an index opens other files, so a file counts as one only where an index is expected.
     if (file.needs_labels or _INDEX_NAME.search(file.name)) and looks_like_index(file):
         return "index"
-    if columns_given or ((kind != "log" or file.needs_labels) and looks_like_table(file)):
+    if columns_given or ((kind != "log" or file.needs_labels) and not raw and looks_like_table(file)):
         return "csv"
-    return "log" if kind == "log" else "eml" if kind == "mail" and first else "lines"
+    return "log" if kind == "log" else "eml" if kind == "mail" and start.strip() else "lines"
 
 
 def format_in_folder(file: OpenFile, kind: Kind | None) -> Format:
     """A file in a folder is one message, unless its name or content shows another format."""
-    return _by_name(file) or _as_mail(file) or ("log" if kind == "log" else "whole")
+    return _by_name_and_settings(file, kind) or ("log" if kind == "log" else "whole")
+
+
+def holds_events(text: str, options: ReadOptions) -> bool:
+    """Whether `text` starts with a JSON object whose message is in a field, and is not the whole of it."""
+    if options.array_is_record and options.fields.names_text and text.startswith("["):
+        return True
+    if not (start := _JSON_OBJECT.match(text)):
+        return False
+    end = object_end(text, text.index("{")) or len(text)
+    return bool(_settings_name_fields(options) or _EVENT.search(text, start.end() - 1, end))
+
+
+def _settings_name_fields(options: ReadOptions) -> bool:
+    return bool(options.attributes.all or options.fields.names_text)
+
+
+def _by_name_and_settings(file: OpenFile, kind: Kind | None) -> Format | None:
+    found = _by_name(file) or _as_mail(file)
+    if found in ("jsonl", "log") and _is_raw(file):
+        return "log" if kind == "log" or (kind is None and found == "log") else "lines"
+    if (
+        found == "log"
+        and _settings_name_fields(file.options)
+        and holds_events("".join(file.sample), file.options)
+    ):
+        return "jsonl"
+    return found
+
+
+def _is_raw(file: OpenFile) -> bool:
+    """Whether this is input that `input_format` says is raw. Labels are never raw in a file."""
+    options = file.options
+    if not options.fields.raw or file.needs_labels or options.text_columns or options.label_column:
+        return False
+    if file.label_policy == "ignored":
+        return True
+    # Under --label, a file of events has a text. Otherwise it has a label too.
+    paths = options.fields.text if file.label else [options.fields.label]
+    first = "".join(file.sample[:20])
+    return not any(re.search(rf'"{re.escape(path.rpartition(".")[2])}"\s*:', first) for path in paths)
 
 
 def format_of_message(file: OpenFile, kind: Kind | None) -> Format:

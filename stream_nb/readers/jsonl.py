@@ -1,15 +1,21 @@
-"""JSON Lines: an object to a line."""
+"""JSON: an object for each message."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import msgspec
-
 from stream_nb.errors import InputError
 from stream_nb.inputs.messages import Unseen, descend
 from stream_nb.readers.batching import ParsedMessage, batch_messages
+from stream_nb.readers.event_fields import (
+    DEFAULT_FIELDS,
+    SUBMITTED,
+    SUBMITTED_ATTRIBUTES,
+    WHOLE_VALUE,
+    read_carried,
+    read_text,
+)
 from stream_nb.readers.field_names import (
     AMBIGUOUS_NAMES,
     ID_NAMES,
@@ -19,55 +25,101 @@ from stream_nb.readers.field_names import (
     fold_name,
 )
 from stream_nb.readers.file_batch import FileBatch
+from stream_nb.readers.json_objects import json_objects
+from stream_nb.readers.json_text import JSON_ERRORS, MAX_OBJECTS, parse, split_objects
 from stream_nb.readers.open_file import OpenFile
 
 log = logging.getLogger(__name__)
 
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
-# The field in which an event carries a message that is not UTF-8.
-_BASE64_FIELD = "text_base64"
-
 
 class _FieldRoles(NamedTuple):
-    texts: list[str]
+    texts: Sequence[str]
     label: str
     id: str
+    attribute_prefix: str = ""
+
+
+_SUBMITTED_ROLES = _FieldRoles(("text",), "label", "id", SUBMITTED_ATTRIBUTES)
 
 
 def read_jsonl(file: OpenFile) -> Iterator[FileBatch]:
-    return batch_messages(file, "text", _messages(file))
+    return batch_messages(file, "text", _RecordReader(file).messages())
 
 
-def _messages(file: OpenFile) -> Iterator[ParsedMessage]:
-    fields, names = None, file.options.attributes
-    unseen = Unseen(names.all, file.name)
-    for number, line in file.lines():
-        if line.isspace():
-            continue
+class _RecordReader:
+    def __init__(self, file: OpenFile) -> None:
+        self._file, self._fields, self._attributes = file, file.options.fields, file.options.attributes
+        self._roles: _FieldRoles | None = None
+        self._unseen = Unseen(self._attributes.all, file.name)
+        self._carry = self._fields.carry
+        self._has_attributes = bool(self._attributes.all)
+        self._array_is_record = file.options.array_is_record
+
+    def messages(self) -> Iterator[ParsedMessage]:
+        file = self._file
+        for number, source in file.lines() if self._array_is_record else json_objects(file):
+            if source.isspace():
+                continue
+            try:
+                message = self._message(number, source)
+            except InputError as error:
+                yield from self._several(number, source, error)
+            else:
+                yield message
+        self._unseen.report()
+
+    def _several(self, number: int, line: str, error: InputError) -> Iterator[ParsedMessage]:
+        """A line that is no message may hold an array of them."""
+        if not (objects := split_objects(line)):
+            self._file.reject(number, error)
+        elif len(objects) > MAX_OBJECTS:
+            self._file.reject(number, f"the line holds over {MAX_OBJECTS:,} objects")
+            return
+        for source in objects:
+            try:
+                yield self._message(number, source)
+            except InputError as own_error:
+                self._file.reject(number, own_error)
+
+    def _message(self, number: int, source: str) -> ParsedMessage:
         try:
-            record = _decode(line)
-            fields, attributes = fields or _choose_fields(file, record), None
-            if names.all:
-                unseen.note(attributes := names.values(partial(descend, record)))
-            message = _message(number, record, fields, attributes)
-        except (msgspec.DecodeError, RecursionError) as error:
-            if fields is None and (line.strip() in ("[", "{") or line.startswith("[{")):
-                raise InputError(
-                    f"{file.name} is one JSON document, and JSON Lines has an object to a line: "
-                    "convert a list with jq -c '.[]'"
-                ) from None
-            file.reject(number, f"not a JSON object ({error})")
-        except InputError as error:
-            file.reject(number, error)
+            record: Any = parse(source)
+        except JSON_ERRORS as error:
+            raise InputError(f"not a JSON object ({error})") from None
+        if type(record) is not dict:
+            if not (self._array_is_record and isinstance(record, list)):
+                raise InputError("not a JSON object")
+            record = {str(index): value for index, value in enumerate(record)}
+        if source.startswith(SUBMITTED):
+            roles = _SUBMITTED_ROLES
+            if "timestamp" in record:
+                record[self._fields.timestamp] = record.pop("timestamp")
         else:
-            message.size = len(line)
-            yield message
-    unseen.report()
+            roles = self._roles = self._roles or _choose_fields(self._file, record)
+        attributes = carried = None
+        if self._has_attributes:
+            attributes = self._attributes.values(lambda name: descend(record, roles.attribute_prefix + name))
+            self._unseen.note(attributes)
+        if self._carry:
+            carried = read_carried(self._carry, partial(_find, record, source))
+        # Nearly every record has one plain string, and this is the quickest way to it.
+        text: Any = record.get(roles.texts[0])
+        if len(roles.texts) == 1 and type(text) is str:
+            del record[roles.texts[0]]
+        else:
+            text = _take_text(record, source, roles.texts, needed=not attributes)
+        label, identifier = _take(record, roles.label), _take(record, roles.id)
+        return ParsedMessage(
+            number, text, label, identifier, record or None, attributes, len(source), carried
+        )
 
 
 def _choose_fields(file: OpenFile, record: dict[str, Any]) -> _FieldRoles:
-    """The first record decides, so that a field missing later is reported and not replaced by another."""
-    options = file.options
+    """A flag outranks a setting, and with neither the name is guessed.
+
+    The first record decides, so that a field missing later is reported and not replaced by another.
+    """
+    options, fields = file.options, file.options.fields
     # An attribute called "type", or under "log", is not taken for the label or the text.
     taken = {*options.attributes.all, *(name.partition(".")[0] for name in options.attributes.all)}
     keys = [key for key in record if key not in taken]
@@ -76,22 +128,39 @@ def _choose_fields(file: OpenFile, record: dict[str, Any]) -> _FieldRoles:
         found = find_name(keys, wanted)
         return wanted[0] if found is None else keys[found]
 
-    texts = [key_for([name]) for name in options.text_columns or ()] or [key_for(TEXT_NAMES)]
-    label = key_for([options.label_column] if options.label_column else LABEL_NAMES)
-    if not (taken or any(_has(record, name) for name in (*texts, _BASE64_FIELD))):
-        raise InputError(f"no field {texts[0]!r} among {', '.join(keys[:20])} (--text-column names another)")
-    if file.needs_labels and not _has(record, label):
+    def guess(role: str, wanted: Sequence[str], *, used: bool = True) -> str:
+        name = key_for(wanted)
+        if used and fold_name(name) in AMBIGUOUS_NAMES:
+            log.warning("%s: taking the field %r as the %s", file.name, name, role)
+        elif role == "text" and name != "text" and taken:
+            # A worker would take such a record to have attributes and no text, and report nothing.
+            log.warning("%s: taking the field %r as the text. For run, set text_field to it", file.name, name)
+        return name
+
+    texts: Sequence[str] = fields.text
+    if options.text_columns:
+        texts = [key_for([name]) for name in options.text_columns]
+    elif not (fields.names_text or "text_base64" in record):
+        texts = [guess("text", TEXT_NAMES)]
+    label = key_for([options.label_column]) if options.label_column else fields.label
+    if not options.label_column and label == DEFAULT_FIELDS.label:
+        label = guess("label", LABEL_NAMES, used=file.reads_labels)
+    if not (taken or any(_has(record, name) or _has(record, f"{name}_base64") for name in texts)):
+        advice = "text_field or --text-column" if fields.names_text else "--text-column"
+        raise InputError(f"no field {texts[0]!r} among {', '.join(keys[:20])} ({advice} names another)")
+    if file.needs_labels and not (_has(record, label) or record.get("retract")):
         raise InputError(
             f"no field {label!r} among {', '.join(keys[:20])} (give --label-column, or --label for all)"
         )
-    for name, role, given in (texts[0], "text", options.text_columns), (label, "label", options.label_column):
-        if fold_name(name) in AMBIGUOUS_NAMES and not given and (role == "text" or file.reads_labels):
-            log.warning("%s: taking the field %r as the %s", file.name, name, role)
-    return _FieldRoles(texts, label, key_for(ID_NAMES))
+    return _FieldRoles(texts, label, key_for(ID_NAMES) if fields.id == DEFAULT_FIELDS.id else fields.id)
 
 
 def _has(record: dict[str, Any], name: str) -> bool:
-    return name in record or descend(record, name) is not None
+    return name in record or name == WHOLE_VALUE or descend(record, name) is not None
+
+
+def _find(record: dict[str, Any], source: str, path: str) -> object:
+    return source.removesuffix("\n") if path == WHOLE_VALUE else descend(record, path)
 
 
 def _take(record: dict[str, Any], name: str) -> Any:
@@ -99,22 +168,11 @@ def _take(record: dict[str, Any], name: str) -> Any:
     return descend(record, name) if "." in name and name not in record else record.pop(name, None)
 
 
-def _message(
-    number: int, record: dict[str, Any], fields: _FieldRoles, attributes: dict[str, Any] | None
-) -> ParsedMessage:
-    text = _take_text(record, fields.texts, needed=not attributes)
-    label, identifier = _take(record, fields.label), record.pop(fields.id, None)
-    identifier = None if identifier in (None, "") else str(identifier)
-    return ParsedMessage(number, text, label, identifier, record or None, attributes)
-
-
-def _take_text(record: dict[str, Any], names: list[str], *, needed: bool) -> str | bytes:
-    parts = [part for name in names if (part := _take(record, name)) is not None]
-    if not (parts or _BASE64_FIELD in record):
-        if not needed:
-            return ""
+def _take_text(record: dict[str, Any], source: str, names: Sequence[str], *, needed: bool) -> str | bytes:
+    text = read_text(names, partial(_find, record, source))
+    if text is None and needed:
         raise InputError(f"the field {names[0]!r} is missing")
-    try:
-        return "\n".join(parts) if parts else msgspec.convert(record.pop(_BASE64_FIELD), bytes)
-    except TypeError, msgspec.ValidationError:
-        raise InputError(f"the field {' or '.join(map(repr, names))} does not hold a text") from None
+    for name in names:
+        record.pop(name, None)
+        record.pop(f"{name}_base64", None)
+    return "" if text is None else text

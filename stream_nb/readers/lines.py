@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from stream_nb.errors import InputError
 from stream_nb.readers.batching import ParsedMessage, batch_messages
+from stream_nb.readers.event_fields import WHOLE_VALUE, read_carried
 from stream_nb.readers.file_batch import FileBatch
 from stream_nb.readers.open_file import MAX_MESSAGE_BYTES, TAKE_IT_OUT, TOO_LARGE, OpenFile, utf8_size
 from stream_nb.readers.traces import join_traces
@@ -49,6 +50,8 @@ def _batch(file: OpenFile, kind: Kind, texts: list[str], lines: list[int]) -> Fi
         texts = list(filter(str.strip, texts))
     count = len(texts)
     labels, files = [file.label] * count, [file.name] * count
-    return FileBatch(
-        kind, list(texts), labels, [None] * count, files, lines, [None] * count, sum(map(len, texts))
-    )
+    carried: list[object] = [None] * count
+    if carry := file.options.fields.carry:
+        carried = [read_carried(carry, {WHOLE_VALUE: text}.get) for text in texts]
+    size = sum(map(len, texts))
+    return FileBatch(kind, list(texts), labels, [None] * count, files, lines, [None] * count, size, carried)

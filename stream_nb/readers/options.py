@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from stream_nb.inputs.messages import AttributeNames
+from stream_nb.readers.event_fields import DEFAULT_FIELDS, EventFields
 
 Format = Literal["jsonl", "csv", "tsv", "lines", "log", "eml", "mbox", "index", "whole"]
 # "required": a message with no label is a bad row. "required_or_retracted": unless it takes a label back.
@@ -25,3 +26,10 @@ class ReadOptions(NamedTuple):
     attributes: AttributeNames = AttributeNames()
     # Whether to read a table's `timestamp` column. Only a model with a `half_life` needs it.
     timed: bool = False
+    # Where the settings say that an event's parts are. `text_columns` and `label_column` outrank them.
+    fields: EventFields = DEFAULT_FIELDS
+
+    @property
+    def array_is_record(self) -> bool:
+        """Fluent Bit writes `[time, {...}]`, whose text is at a path such as "1.log"."""
+        return any(path.partition(".")[0].isdecimal() for path in self.text_columns or self.fields.text)

@@ -1,4 +1,4 @@
-"""Cut bytes into records: one for each line, or for each log line with its stack trace."""
+"""Cut bytes into records: one for each line, indented JSON object, or log line with its stack trace."""
 
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from itertools import accumulate
@@ -7,12 +7,15 @@ from typing import NamedTuple
 import msgspec
 
 from consumers.transports.files.archives import GZIP_START
+from consumers.transports.files.indented_json import PUNCTUATION, join_objects, may_be_indented
 from consumers.transports.interface import FileSource, OversizedRecord, Record, TransportError
+from stream_nb.readers.json_text import JSON_ERRORS, parse, split_objects
 from stream_nb.readers.traces import join_traces
 
 # How much of what precedes a position is remembered, to recognise the file by.
 TAIL_BYTES = 1024
 _OVERSIZED_HEAD_BYTES = 64 << 10
+_CHECK_JSON = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class LineRules(NamedTuple):
@@ -48,13 +51,14 @@ class LineBuffer:
         return bool(self.pending) and not self.pending.endswith(b"\n")
 
     def holds_whole_object(self) -> bool:
-        """Whether the one pending line is a JSON object, and so complete even with no line end."""
-        if not self.rules.json or not self.pending[-16:].rstrip().endswith(b"}"):
+        """Whether what is pending is whole JSON objects, and so complete even with no line end."""
+        if not self.rules.json or not self.pending[-16:].rstrip().endswith((b"}", b"]")):
             return False
+        text = self.pending.decode(errors="replace")
         try:
-            msgspec.json.decode(self.pending.removeprefix(BOM_UTF8), type=msgspec.Raw)
-        except ValueError, RecursionError:
-            return False
+            parse(text, _CHECK_JSON)
+        except JSON_ERRORS:
+            return bool(PUNCTUATION.fullmatch(self.pending) or split_objects(text))
         return True
 
     def take(self, limit: int, *, last_line: bool = False, last_trace: bool = False) -> list[Record]:
@@ -78,6 +82,8 @@ class LineBuffer:
     def _take(self, limit: int, last_line: bool, last_trace: bool) -> list[Record]:
         data = bytes(self.pending)
         *lines, rest = data.split(b"\n", -1 if self.rules.traces else limit)
+        if indented := self.rules.json and may_be_indented(lines or [rest]):
+            *lines, rest = data.split(b"\n")
         if last_line and rest and b"\n" not in rest:
             lines.append(rest)
         if self._overfull():
@@ -93,6 +99,9 @@ class LineBuffer:
             lines = [line.removesuffix(b"\r").removeprefix(BOM_UTF8) for line in lines]
         if self.rules.traces:
             lines, bounds = join_traces(lines, ended=last_trace, limit=limit)
+            starts = [starts[at] for at in bounds]
+        elif indented:
+            lines, bounds = join_objects(lines, ended=last_trace, limit=limit, max_bytes=self.rules.max_bytes)
             starts = [starts[at] for at in bounds]
         self._advance(min(starts[-1] - self.offset, len(data)))
         name = self.name

@@ -56,14 +56,19 @@ def _label_column(file: OpenFile, layout: Layout, columns: ColumnRoles) -> int |
 
 def _announce_guesses(file: OpenFile, layout: Layout, columns: ColumnRoles, label: int | None) -> None:
     options, guesses = file.options, []
+    set_names = {*map(fold_name, (*options.fields.text, options.fields.label))}
+
+    def is_guess(column: int, known: tuple[str, ...]) -> bool:
+        return _name(layout, column) not in set_names and not _is_obvious(layout, column, known)
+
     if layout.header and not layout.named and options.header is None:
         guesses.append(f"line {layout.start} as the header")
     if not columns.texts:
         if layout.width > len(columns.attributes) + (label is not None) + (columns.id is not None):
             guesses.append("no column as the text")
-    elif layout.width > 1 and not (options.text_columns or _is_obvious(layout, columns.texts[0], TEXT_NAMES)):
+    elif layout.width > 1 and not options.text_columns and is_guess(columns.texts[0], TEXT_NAMES):
         guesses.append(f"{_describe(layout, columns.texts[0])} as the text")
-    if label is not None and not (options.label_column or _is_obvious(layout, label, LABEL_NAMES)):
+    if label is not None and not options.label_column and is_guess(label, LABEL_NAMES):
         guesses.append(f"{_describe(layout, label)} as the label")
     if guesses:
         log.warning("%s: taking %s", file.name, ", ".join(guesses))

@@ -37,11 +37,16 @@ def find_columns(layout: Layout, options: ReadOptions) -> ColumnRoles:
     }
     # An attribute called "type" must not be taken for the label.
     names = ["" if column in attributes.values() else name for column, name in enumerate(header)]
-    identifier = find_name(names, ID_NAMES)
+    # The settings describe events. A table uses their names if it has them, and need not.
+    fields = options.fields
+    identifier = find_name(names, [fields.id, *ID_NAMES])
     texts = [_given_column(layout, name) for name in options.text_columns or ()]
-    label = (
-        _given_column(layout, options.label_column) if options.label_column else find_name(names, LABEL_NAMES)
-    )
+    texts = texts or [at for path in fields.text if (at := find_name(names, [path])) is not None]
+    label = find_name(names, [fields.label, *LABEL_NAMES])
+    if options.label_column:
+        label = _given_column(layout, options.label_column)
+    if not options.text_columns and label in texts:
+        texts.remove(label)
     texts = texts or _named_text_column(layout, names, label)
     if not (texts or attributes):
         texts = [_wordiest_column(layout, taken=(label, identifier))]

@@ -55,7 +55,7 @@ def repeats(values: Sequence[str]) -> bool:
 def _named_header(sample: Sequence[NumberedRow], options: ReadOptions) -> int | None:
     """The index of the first row that reads as a header because it holds known column names."""
     given = [name for name in (*(options.text_columns or ()), options.label_column) if name]
-    given += options.attributes.all
+    given += [*options.attributes.all, *options.fields.text, options.fields.label]
     # "spam" names a column in one file and is a label in the next, so it proves nothing.
     known = {*TEXT_NAMES, *LABEL_NAMES, *ID_NAMES} - {"spam"}
     known |= {fold_name(name) for name in given if not name.isdecimal()}

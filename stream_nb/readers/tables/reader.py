@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from stream_nb.errors import InputError
 from stream_nb.readers.batching import ParsedMessage, batch_messages
+from stream_nb.readers.event_fields import read_carried
 from stream_nb.readers.field_names import LABEL_NAMES, find_name
 from stream_nb.readers.file_batch import FileBatch
 from stream_nb.readers.open_file import OpenFile
@@ -97,7 +98,9 @@ class _RowConverter:
         self._texts, self._id, self._attributes = columns.texts, columns.id, columns.attributes
         self._label = label = check_columns(file, layout, columns)
         self._sampled_labels = {row[label] for row in layout.rows if label is not None and label < len(row)}
-        self._time = find_name(layout.header or [], ["timestamp"]) if file.options.timed else None
+        header, fields = layout.header or [], file.options.fields
+        self._time = find_name(header, [fields.timestamp, "timestamp"]) if file.options.timed else None
+        self._carried = {path: at for path in fields.carry if (at := find_name(header, [path])) is not None}
         self._fewest_cells = max(*columns.texts, *columns.attributes.values(), label or 0) + 1
 
     def convert(self, line: int, cells: list[str]) -> ParsedMessage:
@@ -114,6 +117,10 @@ class _RowConverter:
             message.size = len(text) + len(identifier)
         if self._attributes or self._time is not None:
             self._add_attributes_and_time(message, cells)
+        if self._carried:
+            found = {path: cells[at] for path, at in self._carried.items() if at < len(cells)}
+            message.carried = read_carried(self._file.options.fields.carry, found.get)
+            message.size = sum(map(len, cells))
         return message
 
     def _fit_to_width(self, cells: list[str]) -> None:
@@ -148,4 +155,4 @@ class _RowConverter:
             named = {name: cells[column] for name, column in self._attributes.items()}
             message.extras = message.attributes = self._file.options.attributes.values(named.get)
         if self._time is not None and self._time < len(cells) and (time := cells[self._time].strip()):
-            message.extras = (message.extras or {}) | {"timestamp": time}
+            message.extras = (message.extras or {}) | {self._file.options.fields.timestamp: time}

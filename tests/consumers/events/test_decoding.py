@@ -41,7 +41,7 @@ def test_any_bytes_travel_in_an_event(data):
         (
             {"subject": "hi", "mail": {"body": "yes"}},
             {"text_field": "subject,cc,mail.body"},
-            b"hi\nyes",
+            "hi\nyes",
             None,
         ),
         ({"status": 500}, {"text_field": "@value"}, '{"status": 500}', None),
@@ -52,6 +52,25 @@ def test_any_bytes_travel_in_an_event(data):
 def test_fields_are_found_by_configuration(event, settings, text, id):
     decoded = decode(InputDecoder, event, settings)
     assert (decoded.text, decoded.id) == (text, id)
+
+
+@pytest.mark.parametrize("half", [rb"\ud83d", rb"\uDE00", b"\xed\xa0\xbd"])
+def test_half_an_emoji_is_replaced_and_a_whole_one_kept(half):
+    value = rb'{"text": "\ud83d\ude00 \\ud83d \\x41 %b"}' % half
+    assert decode(InputDecoder, value).text == "😀 \\ud83d \\x41 \ufffd"
+
+
+@pytest.mark.parametrize("prefix", [b"", b"\0\0\0\0\7"])
+def test_each_object_of_an_array_is_an_event_or_a_rejection_of_its_own(prefix):
+    record = Record(prefix + b'[{"text": "a"}, {"body": "b"}, {"text": "c"}]', SOURCE, b"k")
+    events, kept, (rejection,) = InputDecoder(WorkerSettings()).decode([record])
+    assert [event.text for event in events] == ["a", "c"]
+    assert [(each.source, each.key) for each in kept] == [(SOURCE, b"k")] * 2
+    assert (rejection.cause, rejection.record.value) == ("missing_field", prefix + b'{"body": "b"}')
+
+
+def test_an_endless_array_is_one_rejection():
+    assert decode(InputDecoder, b"[" + b"{}," * 200_000 + b"{}]").cause == "too_large"
 
 
 def test_a_raw_label_takes_its_parts_from_headers_and_key():

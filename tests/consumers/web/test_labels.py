@@ -54,6 +54,27 @@ def test_a_posted_label_is_learned_beside_those_with_other_fields(site):
     site.wait_for_counts({"ham": 1, "spam": 1})
 
 
+def test_a_posted_label_may_have_the_form_of_the_label_stream(site):
+    site.start(text_field="mail.body", label_field="verdict")
+    site.post("/v1/labels", {"mail": {"body": "prize"}, "text": "-", "label": "decoy", "verdict": "spam"})
+    assert site.read("labels")[0].items() >= {"text": "prize", "label": "spam"}.items()
+
+
+@pytest.mark.parametrize("path", ["/v1/labels", "/v1/classify"])
+@pytest.mark.parametrize("form", ["%s", "[%s]"])
+def test_a_cut_emoji_and_nan_are_accepted(taught, path, form):
+    event = json.dumps({"text": f"{taught.spam} \ud83d", "label": "spam", "score": float("nan")})
+    assert '"label":"spam"' in taught.client.post(path, content=form % event).raise_for_status().text
+
+
+def test_a_source_that_holds_several_messages_needs_the_id_of_one(taught):
+    taught.add("in", [{"id": 1, "text": "first"}, {"id": 2, "text": "second"}])
+    label = {"source": {"file": "in", "offset": 0}, "label": "ham"}
+    assert "several messages" in taught.post("/v1/labels", label, 409)["error"]
+    taught.post("/v1/labels", label | {"id": 2})
+    assert taught.read("labels")[-1]["text"] == "second"
+
+
 def test_a_new_model_with_no_label_file_keeps_labels_in_its_folder(site):
     alone = {"labels": None, "input": (), "output": None}
     site.start(**alone).post("/v1/labels", {"text": "prize", "label": "spam"})

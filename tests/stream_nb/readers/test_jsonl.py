@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from stream_nb.errors import InputError
+from stream_nb.readers import open_file
 
 EVENTS = '{"id": 1, "text": "café", "label": "Ham"}\n\n{"text": "a\u2028b", "label": 1, "host": "x"}'
 
@@ -31,7 +34,7 @@ def test_bytes_come_back_from_base64(read, write):
         ("[1]", "not a JSON object"),
         ('{"text": ' + "[" * 100_000, "not a JSON object"),
         ('{"message": "x", "label": "a"}', "the field 'text' is missing"),
-        ('{"text": 5, "label": "a"}', "the field 'text' does not hold a text"),
+        ('{"text": 5, "label": "a"}', "the field 'text' is not a string"),
         ('{"text": "x"}', "the label is missing"),
         ('{"text": "x", "label": ["a"]}', "the label is not a single value"),
         ('{"text": "x", "retract": true}', "a retraction needs an id"),
@@ -47,9 +50,29 @@ def test_a_bad_line_is_reported_with_its_number(read, write, caplog, line, reaso
     assert f"line 2: {reason}" in caplog.text
 
 
-def test_one_json_document_is_refused_with_a_remedy(read, write):
-    with pytest.raises(InputError, match="jq -c"):
-        read(write("a.json", '[\n {"text": "x", "label": "a"}\n]'))
+@pytest.mark.parametrize("block", [1, 2, 7, 100, 10_000])
+def test_an_array_is_read_in_pieces_of_any_size(read, write, monkeypatch, block):
+    monkeypatch.setattr(open_file, "_BLOCK_CHARACTERS", block)
+    texts = ['}{"', "\\", "]\n,[", "é" * 50]
+    batch = read(write("a.json", json.dumps([{"text": text, "label": "a"} for text in texts], indent=1)))
+    assert (batch.texts, batch.lines) == (texts, [2, 6, 10, 14])
+
+
+@pytest.mark.parametrize("bad", ['{"text": 5}', "null", '{"text" "x"}'])
+def test_a_bad_item_of_an_array_spoils_no_other(read, write, bad):
+    path = write("a.json", f'[{{"text": "a"}},\n{bad},\n{{"text": "b"}}]')
+    with pytest.raises(InputError, match="line 2"):
+        read(path, label="a")
+    assert read(path, label="a", skip_bad_rows=True).texts == ["a", "b"]
+
+
+def test_an_array_that_is_cut_short_is_reported(read, write):
+    with pytest.raises(InputError, match="line 2: not a JSON object"):
+        read(write("a.json", '[{"text": "a"},\n{"text": "b'), label="a")
+
+
+def test_commas_inside_a_text_are_not_counted_as_values(read, write):
+    assert len(read(write("a.jsonl", json.dumps({"text": "a," * 1_100_000, "label": "a"})))) == 1
 
 
 def test_a_dotted_path_names_a_nested_text_or_label(read, write):

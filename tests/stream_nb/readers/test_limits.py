@@ -46,6 +46,8 @@ CASES = {
     "cells.csv": (TABLE, b"ab,", 20, "line 3: the row has over"),
     "columns.csv": (b"", b"a," * 100_000 + b"\n", 1, "over 20,000 columns"),
     "line.txt": (b"", "😀".encode(), 1000, "line 1: the message is larger than 128 MB"),
+    "values.jsonl": (b'{"text": "a", "more": [', b"[],", 50, "line 1: not a JSON object (it holds over"),
+    "array.json": (b'[{"text": "', b"a", 1000, "line 1: a quote or a brace is never closed"),
     "escapes.mbox": (MAIL + b"\n", b">From \n", 25, "1 read"),
     "headers.mbox": (MAIL, b"Lines:\nab\n", 50, "1 read"),
     "folded.eml": (b"Subject: a\nStatus: a\n", b" \n", 30, "1 read"),
