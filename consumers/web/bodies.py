@@ -139,7 +139,8 @@ class EventReader:
     def _label_fields(self, document: bytes, prefix: str) -> LabelFields:
         if self._renamed:
             with suppress(*JSON_ERRORS):
-                if isinstance(record := parse(document), dict):
+                record: object = parse(document)
+                if isinstance(record, dict):
                     found = {name: descend(record, path) for name, path in self._renamed.items()}
                     named = {name: value for name, value in found.items() if value is not None}
                     document = msgspec.json.encode(record | named)
