@@ -150,8 +150,13 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
             self._unseen.note(
                 found := pick_attributes(self._attributes, self._attribute_prefix, document, record)
             )
-        paths = self._settings.text_field
-        text = record.value if self._form == "raw" else pick_text(paths, document, record, needed=not found)
+        text: object
+        if self._form == "raw":
+            text = record.value
+        elif self._form == "registry" and isinstance(document, str | bytes):
+            text = document
+        else:
+            text = pick_text(self._settings.text_field, document, record, needed=not found)
         return {TEXT: text} | found if found else text
 
     def _document(self, record: Record) -> object:
@@ -162,7 +167,7 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
         if self._form == "raw":
             return {name: as_text(header) for name, header in headers_of(record).items()}
         if self._form == "registry":
-            return self._registry.decode(value)
+            return self._registry.decode(value, record.headers)
         setting = "input_format" if self._kind is InputEvent else "label_format"
         try:
             return parse(value[_prefix_size(value) :])

@@ -1,27 +1,30 @@
-"""Avro and JSON behind the prefix of Confluent's schema registry: a zero byte and a four-byte schema id."""
+"""Avro and JSON whose schema is in Confluent's registry, named by a prefix or a header."""
 
 import base64
-import io
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http.client import HTTPException
-from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 from urllib.request import Request, urlopen
+from uuid import UUID
 
 import msgspec
 
+from consumers.events.avro import SCHEMA_ERRORS, avro_reader
 from consumers.events.dead_letters import BadRecordError
-from consumers.transports.interface import TransportError
+from consumers.transports.interface import Headers, TransportError
 from stream_nb.errors import SettingsError
-
-try:
-    import fastavro
-except ImportError:
-    raise SettingsError('the format "registry" needs an extra: install "stream-nb[registry]"') from None
+from stream_nb.readers.json_text import parse
 
 _PAUSES = (0.2, 1, 0)
+_ID_HEADER = "__value_schema_id"
+# By the first byte: the length with a four-byte number, or with a GUID.
+_ID_BYTES = {b"\0": 5, b"\1": 17}
+# A replica of the registry may lag, so a schema that it lacks is asked for again after this long.
+_REFUSAL_SECONDS = 10
+_REFUSALS_KEPT = 1000
 
 
 class _Reference(msgspec.Struct):
@@ -46,39 +49,58 @@ class Registry:
         self._url = f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
         self._login = base64.b64encode(unquote(login).encode()).decode()
         self._timeout = timeout
-        self._readers: dict[int, Callable[[bytes], object]] = {}
+        self._readers: dict[bytes, Callable[[bytes], object]] = {}
+        # Why each schema cannot be used, and until when that is believed.
+        self._refusals: dict[bytes, tuple[str, float]] = {}
 
-    def decode(self, value: bytes) -> object:
-        if len(value) < 5 or value[0] != 0:
-            raise BadRecordError(
-                "malformed", "no schema-registry prefix: check input_format and label_format"
-            )
-        schema_id = int.from_bytes(value[1:5])
-        if schema_id not in self._readers:
-            self._readers[schema_id] = self._reader(schema_id)
+    def decode(self, value: bytes, headers: Headers | None) -> object:
+        schema_id = dict(headers).get(_ID_HEADER) if headers else None
+        if schema_id is None:
+            size = _ID_BYTES.get(value[:1], 0)
+            schema_id, value = value[:size], value[size:]
+        read = self._readers.get(schema_id) or self._add_reader(schema_id)
         try:
-            return self._readers[schema_id](value[5:])
+            return read(value)
         except Exception:
             # Damaged Avro raises almost anything, and the message may quote the record.
-            raise BadRecordError("malformed", f"the value does not fit schema {schema_id}") from None
+            raise BadRecordError("malformed", f"the value does not fit schema {_name(schema_id)}") from None
 
-    def _reader(self, schema_id: int) -> Callable[[bytes], object]:
-        schema = self._get(f"schemas/ids/{schema_id}")
-        if schema.schema_type == "JSON":
-            return msgspec.json.decode
-        if schema.schema_type != "AVRO":
-            raise BadRecordError("malformed", f"schema {schema_id} is neither Avro nor JSON")
+    def _add_reader(self, schema_id: bytes) -> Callable[[bytes], object]:
+        if len(schema_id) != _ID_BYTES.get(schema_id[:1]):
+            reason = "no schema-registry prefix or header: check input_format and label_format"
+            raise BadRecordError("malformed", reason)
+        reason, until = self._refusals.get(schema_id, ("", -math.inf))
+        if time.monotonic() < until:
+            raise BadRecordError("malformed", reason)
         try:
-            parsed = self._parse(schema, {})
-        except (ValueError, RecursionError, fastavro.schema.SchemaParseException) as error:
-            raise TransportError(f"cannot use schema {schema_id} from {self._url}: {error}") from None
-        return lambda data: fastavro.schemaless_reader(io.BytesIO(data), parsed)
+            self._readers[schema_id] = self._reader(_name(schema_id))
+        except BadRecordError as error:
+            if len(self._refusals) >= _REFUSALS_KEPT:
+                self._refusals.clear()
+            self._refusals[schema_id] = str(error), time.monotonic() + _REFUSAL_SECONDS
+            raise
+        return self._readers[schema_id]
 
-    def _parse(self, schema: _Schema, named: dict[str, Any]) -> Any:
+    def _reader(self, name: int | UUID) -> Callable[[bytes], object]:
+        schema = self._get(f"schemas/{'guids' if isinstance(name, UUID) else 'ids'}/{name}")
+        if schema.schema_type == "JSON":
+            return parse
+        if schema.schema_type != "AVRO":
+            raise BadRecordError("malformed", f"schema {name} is neither Avro nor JSON")
+        try:
+            return avro_reader(schema.schema, list(self._references(schema, set())))
+        except SCHEMA_ERRORS as error:
+            raise TransportError(f"cannot use schema {name} from {self._url}: {error}") from None
+
+    def _references(self, schema: _Schema, seen: set[str]) -> Iterator[str]:
         for reference in schema.references:
-            subject = quote(reference.subject, safe="")
-            self._parse(self._get(f"subjects/{subject}/versions/{reference.version}"), named)
-        return fastavro.parse_schema(msgspec.json.decode(schema.schema), named)
+            # A schema stays in use after a version that it names is soft-deleted.
+            path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true"
+            if path not in seen:
+                seen.add(path)
+                named = self._get(path)
+                yield from self._references(named, seen)
+                yield named.schema
 
     def _get(self, path: str) -> _Schema:
         request = Request(f"{self._url}/{path}")
@@ -97,3 +119,7 @@ class Registry:
                 failure = str(error)
             time.sleep(pause)
         raise TransportError(f"cannot read {path} from the schema registry {self._url}: {failure}")
+
+
+def _name(schema_id: bytes) -> int | UUID:
+    return UUID(bytes=schema_id[1:]) if schema_id[0] else int.from_bytes(schema_id[1:])
