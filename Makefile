@@ -3,7 +3,7 @@
 PYTHON ?= $(shell command -v python$(shell cat .python-version) || echo python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-faults kernels lint kafka bench
+.PHONY: demo test test-faults test-lowest kernels lint kafka bench
 
 demo: .venv/installed-web
 	$(BIN)/stream-nb demo $(ARGS)
@@ -20,6 +20,23 @@ test: kernels
 
 test-faults: kernels
 	$(TEST_PYTHON) -m pytest -n $(WORKERS) --maxschedchunk 1 -m faults $(ARGS)
+
+# The tests that reach every library, with each at the lowest version that pyproject.toml allows.
+LOWEST_TESTS := tests/stream_nb/{stored,tokenisers,snapshots/test_local.py,test_exports.py,test_model.py} \
+	tests/consumers/{events,cli/test_commands.py,test_configuration.py,web/test_api.py,web/test_metrics.py} \
+	tests/consumers/transports/kafka/test_labels.py
+
+test-lowest: SHELL := bash
+test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/python -m devtools.compile_kernels
+	.venv/lowest/bin/python -m pytest -n 2 --dist loadfile -m "not faults" $(LOWEST_TESTS) $(ARGS)
+
+.venv/lowest/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m venv --clear .venv/lowest
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > .venv/lowest/versions.txt
+	.venv/lowest/bin/pip install --quiet --disable-pip-version-check --constraint .venv/lowest/versions.txt \
+		--editable '.[dev]'
+	@touch $@
 
 kernels: .venv/installed-dev
 	$(TEST_PYTHON) -m devtools.compile_kernels
