@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 from numpy.typing import NDArray
 
 from stream_nb.errors import InputError
@@ -37,6 +37,15 @@ class Progress(msgspec.Struct, frozen=True):
     consumed: int = 0
     positions: dict[str, Position] = {}
     skipped: tuple[Skip, ...] = ()
+    # The generation that the last restore wrote. It gave up later labels on purpose.
+    restored: int = 0
+    # The part of `consumed` that came from merged models.
+    merged: int = 0
+
+    @property
+    def own(self) -> int:
+        """The model's place in its workers' stream, which a merge does not move."""
+        return self.consumed - self.merged
 
 
 def joined_progress(ours: Progress, theirs: Progress) -> Progress:
@@ -50,8 +59,14 @@ def joined_progress(ours: Progress, theirs: Progress) -> Progress:
             )
         if position.offset or name not in positions:
             positions[name] = position
-    generation, consumed = max(ours.generation, theirs.generation), ours.consumed + theirs.consumed
-    return Progress(generation, consumed, positions, ours.skipped + theirs.skipped)
+    return replace(
+        ours,
+        generation=max(ours.generation, theirs.generation),
+        consumed=ours.consumed + theirs.consumed,
+        positions=positions,
+        skipped=ours.skipped + theirs.skipped,
+        merged=ours.merged + theirs.consumed,
+    )
 
 
 class Header(msgspec.Struct, frozen=True):

@@ -34,7 +34,7 @@ def skipping_to(progress: Progress, later: Progress) -> Progress:
     if later.consumed <= progress.consumed:
         raise InputError("--skip-to must name a snapshot that had read more labels than the restored one")
     skipped = (*progress.skipped, *_between(progress.positions, later.positions))
-    return Progress(progress.generation, later.consumed, later.positions, skipped)
+    return replace(progress, consumed=later.consumed, positions=later.positions, skipped=skipped)
 
 
 def with_skips(progress: Progress, new: Iterable[Skip], earlier: Iterable[Skip]) -> Progress:

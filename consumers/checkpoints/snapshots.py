@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import TYPE_CHECKING
 
 from consumers.checkpoints.copying import Copier
+from consumers.checkpoints.label_log import LabelLog
 from consumers.monitoring.alarm_state import AlarmState
 from consumers.monitoring.counters import Counters
 from consumers.settings import WorkerSettings
@@ -22,6 +23,9 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 10.0
+_TRIM_SECONDS = 60.0
+# A backlog of large messages must be saved before the label log reaches its limit.
+_UNSAVED_BYTES = 256 << 20
 
 
 def _rank(progress: Progress) -> tuple[int, int]:
@@ -34,6 +38,7 @@ class SnapshotWriter:
     def __init__(
         self,
         folder: SnapshotFolder,
+        label_log: LabelLog,
         saved: Progress,
         alarms: Callable[[], AlarmState],
         settings: WorkerSettings,
@@ -43,6 +48,8 @@ class SnapshotWriter:
         self.saved, self._alarms = saved, alarms
         self.copier = Copier("snapshot-writer")
         self._started_at, self._labels = time.monotonic(), 0
+        self._label_log, self._logged = label_log, 0
+        self._trimmed_at = self._started_at
         self._failing = False
 
     def write_if_due(self, model: StreamNB) -> None:
@@ -55,9 +62,14 @@ class SnapshotWriter:
         else:
             learned = self._counters.labels - self._labels
             due = waited >= settings.snapshot_seconds or learned >= settings.snapshot_labels
+            due |= self._label_log.bytes_written - self._logged >= _UNSAVED_BYTES
         if due and self._unsaved(model):
+            self._logged = self._label_log.bytes_written
             self._started_at, self._labels = time.monotonic(), self._counters.labels
             self.copier.start(model.state, partial(self._write, self._alarms()))
+        elif time.monotonic() - self._trimmed_at >= _TRIM_SECONDS:
+            self._trimmed_at = time.monotonic()
+            self.copier.start(lambda: self.saved, self._label_log.trim)
 
     def close(self, model: StreamNB | None) -> None:
         """Finish any write, then save what is new in `model`. Raises `SnapshotError` if that fails."""
@@ -65,6 +77,7 @@ class SnapshotWriter:
         self._collect()
         if model is not None and self._unsaved(model):
             self._write(self._alarms(), model.state())
+        self._label_log.trim(self.saved, stopping=True)
 
     def _unsaved(self, model: StreamNB) -> bool:
         return _rank(model.progress) > _rank(self.saved)
@@ -76,6 +89,7 @@ class SnapshotWriter:
         self._counters.snapshots += 1
         self._counters.snapshot_at = time.time()
         log.info("wrote the snapshot %s", written)
+        self._label_log.trim(self.saved)
 
     def _collect(self) -> None:
         if error := self.copier.failure():
@@ -110,6 +124,12 @@ class SnapshotWatcher:
             self._next_poll += _RETRY_SECONDS
             log.error("the running model stays, because the newest snapshot cannot be used: %s", error)
             return None
+
+    def newer_now(self, running: Progress) -> StreamNB | None:
+        """Like `newer`, but looks at once and waits for the answer."""
+        earlier, self._loading = self._loading, self._thread.submit(self._load, running)
+        wait([self._loading])
+        return self.newer(running) or (earlier.result() if earlier and not earlier.exception() else None)
 
     def close(self) -> None:
         self._thread.shutdown()

@@ -21,6 +21,7 @@ def merge(
 
     Models with other settings, or that have learned the same labels, are refused and nothing is changed.
     """
+    from consumers.checkpoints.label_log import LabelLog, newest_model
     from stream_nb import StreamNB
     from stream_nb.snapshots import SnapshotFolder, load_state
     from stream_nb.snapshots.location import locate
@@ -29,16 +30,16 @@ def merge(
         raise InputError("a model is named twice, and would count twice. --model is itself part of the merge")
     folder = SnapshotFolder(model)
     with folder.new_generation() as write:
-        state = folder.newest()
-        if state is None:
-            state, sources = load_state(sources[0]), sources[1:]
-        merged = StreamNB.from_state(state)
+        merged = newest_model(folder)
+        if merged is None:
+            merged, sources = StreamNB.from_state(load_state(sources[0])), sources[1:]
         for source in sources:
             theirs = load_state(source)
             try:
                 merged.merge(StreamNB.from_state(theirs))
             except (InputError, SettingsError) as error:
                 raise InputError(f"cannot merge {source}: {error}") from None
+        LabelLog(folder).replay(merged)
         state = merged.state()
         snapshot = write(state)
     print(f"The model now holds {sum(state.header.examples):,} messages and {state.header.tokens:,} tokens.")
@@ -78,6 +79,7 @@ def restore(
         progress = with_skips(progress, new, () if relearn else newest.skipped)
         if skip_to:
             progress = skipping_to(progress, folder.storage.verify(skip_to).progress)
+        progress = replace(progress, restored=(folder.newest_generation() or 0) + 1)
         snapshot = write(replace(state, header=replace(state.header, progress=progress)))
     print(f"Restored the model with {sum(state.header.examples):,} messages.")
     for each in progress.skipped:
@@ -85,6 +87,8 @@ def restore(
             print(harmless(f"Skipping offsets {each.first} to {each.last} of {each.stream}."))
     if newest.positions and not (skip or skip_to):
         print("Workers will learn the later labels again. If some are bad, restore with --skip or --skip-to.")
+    elif newest.consumed > progress.consumed and not newest.positions:
+        print("The later labels came from a pipe, and cannot be read again. Send the good ones once more.")
     print(f"Saved {harmless(str(snapshot))}")
 
 

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from consumers.settings import WorkerSettings
     from stream_nb import StreamNB
     from stream_nb.readers.file_batch import FileBatch
-    from stream_nb.state import Header
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +43,7 @@ def train(
     What was learned before is not counted again, and a message given a new label moves to it.
     If a file cannot be read, the model stays as it was.
     """
+    from consumers.checkpoints.label_log import LabelLog, newest_model
     from consumers.configuration import load_settings
     from stream_nb import StreamNB
     from stream_nb.readers.ids import with_ids
@@ -52,10 +52,8 @@ def train(
     settings = load_settings(config, model=model, kind=kind, categorical=categorical, numeric=numeric)
     folder = SnapshotFolder(model)
     with folder.new_generation() as write:
-        state = folder.newest()
-        classifier = None if state is None else StreamNB.from_state(state, **settings.classifier)
-        before = Counter() if state is None else _examples(state.header)
-        del state
+        classifier = newest_model(folder, **settings.classifier)
+        before = _examples(classifier)
         kind = classifier.settings.kind if classifier else settings.classifier.get("kind")
         known = classifier.settings if classifier else check_settings(settings.classifier)
         with reading(files, options, labels="required_or_retracted", kind=kind, settings=known) as batches:
@@ -68,10 +66,15 @@ def train(
             named = with_ids(chain([first], batches), known)
             own = labels_by_folded_name(classifier.classes_.tolist())
             learned = overlapped(partial(_learn, classifier, settings, own), named, threads=1)
-            read = sum(len(batch) for batch, _ in learned)
-        state = classifier.state()
-        snapshot = write(state)
-    _summarise(classifier, read, before, _examples(state.header))
+            read = retractions = 0
+            for batch, _ in learned:
+                read += len(batch)
+                retractions += batch.labels.count(None)
+        after = _examples(classifier)
+        # What workers have learned meanwhile.
+        LabelLog(folder).replay(classifier)
+        snapshot = write(classifier.state())
+    _summarise(classifier, read, retractions, before, after)
     print(f"Saved {harmless(str(snapshot))}")
 
 
@@ -89,18 +92,27 @@ def _learn(classifier: StreamNB, settings: WorkerSettings, own: dict[Any, Any], 
         raise InputError(f"{batch.place(0)} or after: {error}. Nothing was saved") from None
 
 
-def _examples(header: Header) -> Counter[Any]:
+def _examples(classifier: StreamNB | None) -> Counter[Any]:
+    if classifier is None:
+        return Counter()
+    header = classifier.state().header
     return Counter(dict(zip(header.labels, header.examples, strict=True)))
 
 
-def _summarise(classifier: StreamNB, read: int, before: Counter[Any], after: Counter[Any]) -> None:
+def _summarise(
+    classifier: StreamNB, read: int, retractions: int, before: Counter[Any], after: Counter[Any]
+) -> None:
     print(f"Read {read:,} message{'s' * (read != 1)}. The {classifier.settings.kind} model now holds:")
     changed_first = sorted(after | before, key=lambda label: (after[label] == before[label], str(label)))
     for label in changed_first[:_SHOWN_CLASSES]:
         print(f"  {after[label]:>11,}  {harmless(str(label))} ({after[label] - before[label]:+,})")
     if len(changed_first) > _SHOWN_CLASSES:
         print(f"  and {len(changed_first) - _SHOWN_CLASSES:,} more classes")
-    if (known := read - (after.total() - before.total())) > 0:
-        print(f"{known:,} had been learned before: each counts once, under its latest label.")
+    if retractions:
+        print(f"{retractions:,} {'was a retraction' if retractions == 1 else 'were retractions'}.")
+    # A retraction is no label, and may have taken one away.
+    if (known := read - 2 * retractions - (after.total() - before.total())) > 0:
+        least = "At least " * bool(retractions)
+        print(f"{least}{known:,} had been learned before: each counts once, under its latest label.")
     if missing := classifier.missing():
         print(f"Not ready to classify yet: {harmless(missing)}")

@@ -116,6 +116,16 @@ class Destination(NamedTuple):
 class LabelStream(Protocol):
     """The whole label stream. It stores no position of its own: positions live in the model's snapshot."""
 
+    @property
+    def name(self) -> str:
+        """For people: the topic, file or pipe."""
+
+    def identities(self) -> frozenset[str]:
+        """Two workers read the same labels if they have one of these in common. A pipe has none."""
+
+    def can_resume(self, positions: Mapping[str, Position]) -> bool:
+        """Whether the stream still holds all that follows `positions`. It moves nothing."""
+
     def seek(self, positions: Mapping[str, Position]) -> None:
         """Read on from `positions`; a partition or file that they do not name is read from its start.
 

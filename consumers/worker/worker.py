@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
+from consumers.checkpoints.label_log import LabelLog
+from consumers.checkpoints.missing_labels import reached_before, refuse_missing_labels
 from consumers.checkpoints.snapshots import SnapshotWatcher, SnapshotWriter
 from consumers.events.decoding import InputEvent
 from consumers.events.predictions import PredictionEvent, prediction_events
@@ -57,7 +59,8 @@ class Worker:
             raise SettingsError("there is nothing to do: give --labels, or --input and --output, or --http")
         check_settings(settings.classifier)
         self._folder = SnapshotFolder(settings.model)
-        self._first_state = state = self._folder.newest()
+        self._label_log = LabelLog(self._folder)
+        self._first_state = state = self._newest_state(settings)
         if state is None and settings.inputs and not (settings.labels or settings.bootstrap):
             raise SnapshotError(f"no model in {self._folder.path}: train one first, or give --labels")
         # The decoders are made once, so a worker keeps its attributes and adopts no model with others.
@@ -148,13 +151,17 @@ class Worker:
                 stack.callback(self._exporter.copier.close)
             try:
                 while not self.stop.is_set():
-                    self._adopt(watcher)
+                    running = self._learner.model if self._learner else self.model
+                    self._adopt(watcher.newer(None if running is None else running.progress))
                     waiting_for = self._turn()
                     if report.due():
                         self._measure_lag()
                         report.show(waiting_for)
                     if self._finished(waiting_for):
                         break
+                if self._learner:
+                    # A snapshot of an older generation would never be loaded.
+                    self._adopt(watcher.newer_now(self._learner.model.progress))
             except BaseException:
                 self._save_after_failure()
                 raise
@@ -162,6 +169,9 @@ class Worker:
             self._measure_lag()
             if self._exporter and self.model is not None:
                 self._exporter.finish(self.model)
+
+    def _newest_state(self, settings: WorkerSettings) -> ModelState | None:
+        return self._folder.newest() or (self._label_log.first_state() if settings.labels else None)
 
     def _start(self, streams: Streams, state: ModelState | None) -> None:
         # Imported after the transport is open, so that a wrong name is reported without waiting for numba.
@@ -176,26 +186,39 @@ class Worker:
         if streams.input:
             self._scorer = Scorer(streams.input, self.settings, self.counters)
         if streams.labels:
-            self._learner = Learner(streams.labels, model, self.settings, self.counters)
+            saved = model.progress
+            self._label_log.replay(model)
+            reached, accepted = reached_before(self._folder, saved), self.settings.accept_label_loss
+            refuse_missing_labels(model.progress, reached, streams.labels, accepted=accepted)
+            self._learner = Learner(streams.labels, self._label_log, model, self.settings, self.counters)
             if state is not None:
                 self._learner.resume(state)
             alarms = self._learner.alarm_state
-            self._writer = SnapshotWriter(self._folder, model.progress, alarms, self.settings, self.counters)
+            self._writer = SnapshotWriter(
+                self._folder, self._label_log, saved, alarms, self.settings, self.counters
+            )
         elif state is not None:
             self.model = model
 
-    def _adopt(self, watcher: SnapshotWatcher) -> None:
-        running = self._learner.model if self._learner else self.model
-        model = watcher.newer(None if running is None else running.progress)
+    def _adopt(self, model: StreamNB | None) -> None:
         if model is None:
             return
-        log.info("adopting model %s", model.version)
         if self._learner and self._writer:
+            saved, running = model.progress, self._learner.model.progress
+            try:
+                self._label_log.replay(model)
+                if saved.restored <= running.restored:
+                    reached, accepted = running.own + saved.merged, self.settings.accept_label_loss
+                    refuse_missing_labels(model.progress, reached, self._learner.stream, accepted=accepted)
+            except SnapshotError as error:
+                log.error("the running model stays, because %s", error)
+                return
             # The old model scores on until the new one has caught up.
             self._learner.adopt(model)
-            self._writer.saved = model.progress
+            self._writer.saved = saved
         else:
             self.model = model
+        log.info("adopting model %s", model.version)
 
     def _turn(self) -> str | None:
         """Handle at most one batch of each stream, so that neither starves. Return why scoring must wait."""

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from stream_nb.errors import SnapshotError
 from stream_nb.snapshots.file import read_file, verify_file, write_file
 from stream_nb.snapshots.names import LOCK
 from stream_nb.state import Header, ModelState
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 log = logging.getLogger(__name__)
 
@@ -78,16 +81,10 @@ class LocalStorage:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """The system releases the lock if the process dies. On Unix it is a `flock` on the file."""
-        # Imported late, so that loading a model does not pay for it.
-        from filelock import FileLock, Timeout
-
-        # A soft lock is a plain file, which a killed process would leave behind.
-        lock = FileLock(self.path / LOCK, mode=0o600, fallback_to_soft=False)
+        lock = _file_lock(self.path / LOCK)
         try:
             _create(self.path)
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
+            if not _try(lock):
                 log.warning("waiting for another command to finish changing the model in %s", self.path)
                 lock.acquire()
         except OSError as error:
@@ -96,6 +93,31 @@ class LocalStorage:
             yield
         finally:
             lock.release()
+
+    def is_locked(self) -> bool:
+        return _is_held(self.path / LOCK)
+
+
+def _file_lock(path: Path) -> BaseFileLock:
+    # Imported late, so that loading a model does not pay for it.
+    from filelock import FileLock
+
+    # A soft lock is a plain file, which a killed process would leave behind.
+    return FileLock(path, mode=0o600, fallback_to_soft=False)
+
+
+def _try(lock: BaseFileLock) -> bool:
+    with suppress(TimeoutError):
+        lock.acquire(blocking=False)
+    return lock.is_locked
+
+
+def _is_held(path: Path) -> bool:
+    lock = _file_lock(path)
+    try:
+        return path.exists() and not _try(lock)
+    finally:
+        lock.release()
 
 
 def _create(folder: Path) -> None:

@@ -93,6 +93,9 @@ class RemoteStorage:
         finally:
             self.delete(LOCK)
 
+    def is_locked(self) -> bool:
+        return LOCK in self.names()
+
     def _take_lock(self) -> bool:
         with _as_snapshot_error(f"write snapshots in {self.url}", expected=()):
             try:

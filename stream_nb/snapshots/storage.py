@@ -35,6 +35,8 @@ class Storage(Protocol):
     def lock(self) -> AbstractContextManager[None]:
         """Wait for the folder's lock."""
 
+    def is_locked(self) -> bool: ...
+
 
 def open_storage(folder: Location) -> Storage:
     return LocalStorage(folder) if isinstance(folder, Path) else RemoteStorage(folder)

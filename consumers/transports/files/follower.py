@@ -39,6 +39,19 @@ class FollowedFile(LineReader):
     def resume(self, positions: Mapping[str, Position]) -> str | None:
         """Read on from the position that belongs to this file, and return that position's key."""
         saved, self.caught_up = file_positions(positions), False
+        if found := self.find(positions):
+            key, files = found
+            self._earlier = saved[key].earlier
+            self._start(files, saved[key].offset)
+            return key
+        if self.key in saved:
+            self._report_loss(saved[self.key].offset)
+        self._start([self._path], 0)
+        return None
+
+    def find(self, positions: Mapping[str, Position]) -> tuple[str, list[Path]] | None:
+        """Return the key of the position that belongs to this file, and the files to read from there."""
+        saved = file_positions(positions)
         for key in [self.key] if self.key in saved else sorted(saved, key=lambda key: -saved[key].offset):
             position = saved[key]
             if Path(key).name == self._path.name:
@@ -47,12 +60,7 @@ class FollowedFile(LineReader):
                 known = self._refuse_edits or position.inode == self._path.stat().st_ino
                 files = [self._path] if known and position.offset and position.fits(self._path) else []
             if files:
-                self._earlier = position.earlier
-                self._start(files, position.offset)
-                return key
-        if self.key in saved:
-            self._report_loss(saved[self.key].offset)
-        self._start([self._path], 0)
+                return key, files
         return None
 
     def skip_to_end(self) -> None:

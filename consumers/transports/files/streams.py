@@ -61,19 +61,42 @@ class FileLabels:
 
     def __init__(self, reader: LineReader, settings: WorkerSettings) -> None:
         self._reader, self._settings = reader, settings
+        self._file = reader if isinstance(reader, FollowedFile) else None
         self._positions: dict[str, Position] = {}
 
+    @property
+    def name(self) -> str:
+        if self._file:
+            return f"the file {self._file.key}"
+        return "standard input" if self._reader.name == "-" else f"the pipe {self._reader.name}"
+
+    def identities(self) -> frozenset[str]:
+        if self._file is None:
+            return frozenset()
+        # Containers may mount one file under several paths.
+        with reported(f"read {self._file.name}"):
+            path = Path(self._file.key).resolve()
+            folder = path.parent.stat()
+        return frozenset([f"path:{path}", f"folder:{folder.st_dev}:{folder.st_ino}:{path.name}"])
+
+    def can_resume(self, positions: Mapping[str, Position]) -> bool:
+        with reported(f"read {self._reader.name}"):
+            return self._file is not None and self._file.find(positions) is not None
+
     def seek(self, positions: Mapping[str, Position]) -> None:
-        self._positions = dict(positions)
-        if isinstance(self._reader, FollowedFile):
-            _resume(self._reader, self._positions)
+        before, self._positions = self._positions, dict(positions)
+        # A file that is already at its position stays open, because it may have been moved out of reach.
+        if self._file and not (
+            self._file.key in before and before[self._file.key] == positions.get(self._file.key)
+        ):
+            _resume(self._file, self._positions)
 
     def poll(self, timeout: float) -> list[Record]:
         return _poll([self._reader], timeout)
 
     def positions(self) -> dict[str, Position]:
-        if isinstance(self._reader, FollowedFile):
-            self._positions[self._reader.key] = self._reader.position().stored()
+        if self._file:
+            self._positions[self._file.key] = self._file.position().stored()
         return dict(self._positions)
 
     def advance(self, progress: Progress, records: Sequence[Record]) -> Progress:

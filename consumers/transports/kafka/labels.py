@@ -8,7 +8,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Outgoing, Record, TopicSource, partition_name
+from consumers.transports.interface import Outgoing, Record, TopicSource, TransportError, partition_name
 from consumers.transports.kafka.client import Interrupted, Partition, Topic
 from consumers.transports.kafka.cluster import REFRESH_SECONDS, Cluster, is_compacted, partitions_of
 from consumers.transports.kafka.gaps import resume_offset
@@ -67,6 +67,24 @@ class KafkaLabels:
         self._goal: dict[Partition, int] | None = None
         self._placed = False
         self._refresh_due = 0.0
+
+    @property
+    def name(self) -> str:
+        return f"the topic {self._name!r}"
+
+    def identities(self) -> frozenset[str]:
+        # One cluster has many addresses, but a topic has one id.
+        return frozenset([f"topic:{self._name}:{self._topic.identity}"])
+
+    def can_resume(self, positions: Mapping[str, Position]) -> bool:
+        try:
+            label_offsets(self._cluster, self._name, self._topic, positions, accepted=False)
+        except Interrupted:
+            # `seek` looks again, and raises for a gap.
+            return True
+        except TransportError:
+            return False
+        return True
 
     def seek(self, positions: Mapping[str, Position]) -> None:
         self._positions, self._goal, self._placed = dict(positions), None, False

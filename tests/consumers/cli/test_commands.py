@@ -71,6 +71,15 @@ def on_a_terminal(*arguments):
     return output.decode()
 
 
+def test_a_retraction_is_not_reported_as_learned_before():
+    Path("a.jsonl").write_text('{"id": 1, "text": "ok", "label": "ham"}\n')
+    Path("b.jsonl").write_text('{"id": 1, "text": "ok", "label": "ham", "retract": true}\n')
+    succeed("train a.jsonl --model m")
+    output = succeed("train b.jsonl --model m")
+    assert "1 was a retraction" in output
+    assert "learned before" not in output
+
+
 def test_training_twice_counts_once_and_repeats_within_a_file_all_count():
     Path("a.txt").write_text("ok\nok\nok\nfine\n")
     succeed("train a.txt --label ham --model m")
