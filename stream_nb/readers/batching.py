@@ -1,5 +1,6 @@
 """Collect parsed messages into batches, and check their labels."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +12,8 @@ from stream_nb.readers.event_fields import read_flag
 from stream_nb.readers.file_batch import BATCH_BYTES, BATCH_MESSAGES, FileBatch
 from stream_nb.readers.open_file import OpenFile
 from stream_nb.settings import TEXT, Kind
+
+log = logging.getLogger(__name__)
 
 _FEW_LABELS = 5
 
@@ -31,15 +34,17 @@ class ParsedMessage(msgspec.Struct, gc=False):
 
 
 def batch_messages(file: OpenFile, kind: Kind, messages: Iterable[ParsedMessage]) -> Iterator[FileBatch]:
-    batch = FileBatch(kind)
+    batch, count, has_text = FileBatch(kind), 0, False
     for message in messages:
+        count += 1
+        has_text = has_text or bool(message.text.strip() or message.attributes)
         try:
             batch.labels.append(_label(file, message))
         except InputError as error:
             file.reject(message.line, error)
             continue
         batch.texts.append({TEXT: message.text} | message.attributes if message.attributes else message.text)
-        batch.ids.append(id if (id := message.id) is None else _id(file, id))
+        batch.ids.append(id if (id := message.id) is None or (id and type(id) is str) else _id(file, id))
         batch.carried.append(message.carried)
         batch.files.append(file.name)
         batch.lines.append(message.line)
@@ -48,7 +53,19 @@ def batch_messages(file: OpenFile, kind: Kind, messages: Iterable[ParsedMessage]
         if batch.size >= BATCH_BYTES or len(batch.texts) >= BATCH_MESSAGES:
             yield _refuse_swapped_columns(file, batch)
             batch = FileBatch(kind)
+    if count > 1 and not has_text:
+        _report_no_text(file, count)
     yield _refuse_swapped_columns(file, batch)
+
+
+def _report_no_text(file: OpenFile, count: int) -> None:
+    """A model would learn classes from nothing, and give every message the same answer."""
+    problem = (
+        f"{file.name}: the text of all {count:,} messages is empty. Give --text-column if it is elsewhere"
+    )
+    if file.label_policy.startswith("required"):
+        raise InputError(problem)
+    log.warning("%s", problem)
 
 
 def _refuse_swapped_columns(file: OpenFile, batch: FileBatch) -> FileBatch:

@@ -108,7 +108,10 @@ class _RecordReader:
             del record[roles.texts[0]]
         else:
             text = _take_text(record, source, roles.texts, needed=not attributes)
-        label, identifier = _take(record, roles.label), _take(record, roles.id)
+        if (label := record.pop(roles.label, None)) is None and "." in roles.label:
+            label = descend(record, roles.label)
+        if (identifier := record.pop(roles.id, None)) is None and "." in roles.id:
+            identifier = descend(record, roles.id)
         return ParsedMessage(
             number, text, label, identifier, record or None, attributes, len(source), carried
         )
@@ -161,11 +164,6 @@ def _has(record: dict[str, Any], name: str) -> bool:
 
 def _find(record: dict[str, Any], source: str, path: str) -> object:
     return source.removesuffix("\n") if path == WHOLE_VALUE else descend(record, path)
-
-
-def _take(record: dict[str, Any], name: str) -> Any:
-    """Return a field's value. A top-level field is removed from the record, and a nested one is not."""
-    return descend(record, name) if "." in name and name not in record else record.pop(name, None)
 
 
 def _take_text(record: dict[str, Any], source: str, names: Sequence[str], *, needed: bool) -> str | bytes:

@@ -40,7 +40,7 @@ class OpenFile:
         if self.head.startswith(b"\x1f\x8b"):
             self.head, self.stream = _peek(gzip.GzipFile(fileobj=self.stream))
 
-    @property
+    @cached_property
     def reads_labels(self) -> bool:
         return self.label_policy != "ignored" and self.options.label is None
 

@@ -1,6 +1,7 @@
 """Where a table starts, how wide it is, and whether its first row holds names."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from stream_nb.readers.tables.parsing import NumberedRow
 # Fewer rows say nothing about whether a column's values repeat.
 ENOUGH_ROWS = 20
 _MAX_TITLE_ROWS = 10
+_ROWS_TO_SHOW_LABELS = 6
 _WORD = re.compile(r"[^\W\d][\w.-]{0,30}|")
 _FEW_WORDS = re.compile(r"[^\W\d][\w.:-]{0,30}(?: [\w.-]{1,20}){0,2}|")
+_LABEL = re.compile(rf"-?\d{{1,3}}|{_FEW_WORDS.pattern}")
 
 
 class Layout(NamedTuple):
@@ -50,6 +53,13 @@ def find_layout(sample: Sequence[NumberedRow], options: ReadOptions, *, needs_la
 def repeats(values: Sequence[str]) -> bool:
     """Whether a column has few distinct values, as labels do."""
     return len({value.strip().casefold() for value in values}) <= max(2, len(values) // 2)
+
+
+def are_plainly_labels(values: Sequence[str]) -> bool:
+    """Whether at least two names or small numbers each come again and again, and little else does."""
+    counts = Counter(value.casefold() for value in values if value and _LABEL.fullmatch(value))
+    common = [count for count in counts.values() if count > 1]
+    return len(values) >= _ROWS_TO_SHOW_LABELS and len(common) > 1 and sum(common) >= 0.8 * len(values)
 
 
 def _named_header(sample: Sequence[NumberedRow], options: ReadOptions) -> int | None:

@@ -11,15 +11,15 @@ from stream_nb.readers.file_batch import FileBatch
 from stream_nb.readers.open_file import OpenFile
 from stream_nb.readers.tables.column_checks import check_columns
 from stream_nb.readers.tables.columns import ColumnRoles, find_columns
-from stream_nb.readers.tables.layout import Layout, find_layout, repeats
+from stream_nb.readers.tables.layout import Layout, are_plainly_labels, find_layout, repeats
 from stream_nb.readers.tables.parsing import (
     Dialect,
     EndlessRowsError,
-    NumberedRow,
     find_dialect,
     parse_rows,
     sample_rows,
 )
+from stream_nb.readers.tables.totals import without_totals
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,12 @@ def looks_like_table(file: OpenFile) -> bool:
         file.needs_labels or find_name(names, LABEL_NAMES) is not None or names[1][:1] != " "
     ):
         return True
-    labelled = any(repeats(layout.values(column)) for column in columns.label_candidates)
-    return labelled and (file.needs_labels or (dialect.separator == "\t" and len(layout.rows) > 2))
+    candidates = [values for values in map(layout.values, columns.label_candidates) if repeats(values)]
+    if file.needs_labels or (dialect.separator == "\t" and len(layout.rows) > 2):
+        return bool(candidates)
+    # What `train` would read as a table is one in every command, if it plainly has labels.
+    is_even = sum(len(row) >= layout.width for row in layout.rows) >= 0.8 * len(layout.rows)
+    return is_even and any(map(are_plainly_labels, candidates))
 
 
 def read_csv(file: OpenFile) -> Iterator[FileBatch]:
@@ -50,11 +54,13 @@ def read_csv(file: OpenFile) -> Iterator[FileBatch]:
 
 
 def read_tsv(file: OpenFile) -> Iterator[FileBatch]:
-    # A file with no tab has one column. If it must hold labels too, it is a CSV file named .tsv.
-    misnamed = file.needs_labels and not any("\t" in line for line in file.sample)
-    return batch_messages(
-        file, "text", _messages(file, find_dialect(file.sample, _SEPARATORS if misnamed else "\t"))
-    )
+    # A file with no tabs has one column, unless it is a CSV file named .tsv.
+    dialect = find_dialect(file.sample, "\t")
+    if 2 * sum("\t" in line for line in file.sample) < len(file.sample):
+        other = find_dialect(file.sample, _SEPARATORS)
+        if other.separator != "\t" and (file.needs_labels or looks_like_table(file)):
+            dialect = other
+    return batch_messages(file, "text", _messages(file, dialect))
 
 
 def _inspect(file: OpenFile, dialect: Dialect) -> tuple[Layout, ColumnRoles]:
@@ -73,19 +79,16 @@ def _messages(file: OpenFile, dialect: Dialect) -> Iterator[ParsedMessage]:
         return
     layout, columns = _inspect(file, dialect)
     convert = _RowConverter(file, dialect.separator, layout, columns).convert
-    for line, cells in _rows(file, dialect):
-        if line < layout.start:
-            log.warning("%s, line %d: skipped as a title above the table", file.name, line)
-        elif cells != layout.header:
-            try:
-                yield convert(line, cells)
-            except InputError as error:
-                file.reject(line, error)
-
-
-def _rows(file: OpenFile, dialect: Dialect) -> Iterator[NumberedRow]:
+    rows = without_totals(parse_rows(file.lines(), dialect, file.reject), file.name, layout, columns)
     try:
-        yield from parse_rows(file.lines(), dialect, file.reject)
+        for line, cells in rows:
+            if line < layout.start:
+                log.warning("%s, line %d: skipped as a title above the table", file.name, line)
+            elif cells != layout.header:
+                try:
+                    yield convert(line, cells)
+                except InputError as error:
+                    file.reject(line, error)
     except EndlessRowsError as error:
         raise InputError(f"{file.name}, {error}") from None
 
@@ -107,7 +110,8 @@ class _RowConverter:
         """Raises `InputError` for a bad row."""
         if not self._fewest_cells <= len(cells) <= self._width:
             self._fit_to_width(cells)
-        text = "\n".join([cells[column] for column in self._texts])
+        texts = self._texts
+        text = cells[texts[0]] if len(texts) == 1 else "\n".join([cells[column] for column in texts])
         if "\n" in text and self._has_swallowed_rows(cells):
             log.warning("%s, line %d: the quoted text holds lines that read like rows", self._file.name, line)
         label = None if self._label is None else cells[self._label].strip()

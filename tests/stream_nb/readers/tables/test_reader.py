@@ -257,3 +257,60 @@ def test_a_short_file_s_code_page_is_found(read, write, text, encoding):
 
 def test_a_byte_order_mark_is_no_part_of_a_label_when_the_encoding_is_given(read, write):
     assert pairs(read(write("a.csv", table(None).encode("utf-8-sig")), encoding="utf-8")) == ROWS
+
+
+TEN = [("ham", "See you at noon"), ("spam", "Win a prize now")] * 5
+TEN = [(label, f"{text} {letter}") for (label, text), letter in zip(TEN, "abcdefghij", strict=True)]
+POLICIES = ["required", "optional", "ignored"]
+
+
+@pytest.mark.parametrize("labels", POLICIES)
+@pytest.mark.parametrize("header", [("label", "text"), ("Art", "Nachricht"), None])
+@pytest.mark.parametrize(
+    ("name", "separator"), [("a.tsv", ","), ("a.tsv", ";"), ("a.csv", "\t"), ("a.txt", ",")]
+)
+def test_a_misnamed_table_has_the_same_rows_for_every_command(read, write, name, separator, header, labels):
+    rows = [*TEN, ("ham", "one text with a\ttab")]
+    path = write(name, table(header, rows, delimiter=separator))
+    assert read(path, labels=labels).texts == [text for _, text in rows]
+
+
+def test_a_tsv_of_one_column_keeps_its_commas(read, write):
+    texts = [f"Hello number {n},how are you {n}" for n in range(10)]
+    assert read(write("a.tsv", "\n".join(texts)), labels="ignored").texts == texts
+
+
+@pytest.mark.parametrize("labels", POLICIES)
+@pytest.mark.parametrize("order", [1, -1], ids=["label first", "text first"])
+@pytest.mark.parametrize(
+    "footer",
+    ["Total,10", "Total,", ",Total", "TOTAL:,10 messages", "Grand total,100%", "(10 rows)", "Yhteensä,10"],
+)
+def test_a_total_is_reported_and_is_no_message(read, write, caplog, footer, order, labels):
+    path = write("a.csv", table(("label", "text")[::order], [row[::order] for row in TEN]) + f"\n{footer}\n")
+    assert read(path, labels=labels).texts == [text for _, text in TEN]
+    assert "line 13: skipped as a total" in caplog.text
+
+
+def test_a_subtotal_is_left_out_too(read, write):
+    assert pairs(read(write("a.csv", table(rows=[*TEN, ("ham Total", "5"), *TEN])))) == TEN * 2
+
+
+def test_rows_that_only_resemble_a_total_are_kept(read, write):
+    rows = [*TEN, ("code", "10"), *TEN, ("ham", "Total"), ("total", "All that we owe"), ("pin", "4711")]
+    assert pairs(read(write("a.csv", table(rows=rows)))) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,label\n" + ",ham\n ,spam\n" * 5),
+        ("a.tsv", "label\ttext\tnote\n" + "ham\t\thello there\nspam\t\twin now\n" * 5),
+        ("a.jsonl", '{"text": "", "label": "ham"}\n' * 10),
+    ],
+)
+def test_texts_that_are_all_empty_are_not_learned(read, write, caplog, name, content):
+    with pytest.raises(InputError, match="the text of all 10 messages is empty"):
+        read(write(name, content))
+    assert len(read(write(name, content), labels="ignored")) == 10
+    assert "the text of all 10 messages is empty" in caplog.text
