@@ -31,7 +31,7 @@ class TokenisedBatch(msgspec.Struct, gc=False):
         return self.pieces
 
     def take(self, rows: Integers) -> list[Tokens]:
-        """Return the tokens of these messages, in pieces. `rows` is sorted, and may name a message twice."""
+        """Return the tokens of these messages, in pieces. `rows` is sorted, and may name a message again."""
         if len(rows) == self.size and (self.size == 1 or np.diff(rows).all()):
             return self.pieces
         pieces, first = [], 0

@@ -8,7 +8,7 @@ from stream_nb.kernels.compiling import inlined, kernel
 from stream_nb.kernels.intrinsics import mix, multiply_high
 
 # A label event and a ledger row have the same columns, in two arrays.
-# `event_keys`: the hash of the id (odd; 0 if there is none; even if the ledger made it up), the hash of the
+# `event_keys`: the hash of the id (odd; 0 if there is none; even if it is anonymous), the hash of the
 # content, and the partition and offset as one number.
 ID, CONTENT, PLACE = range(3)
 # `event_fields`: the class (or `RETRACTED`), 1 for a person's label, the event time, the time that the
@@ -17,8 +17,8 @@ CLASS, PERSON, TIME, AGES_FROM, WEIGHT = range(5)
 RETRACTED = -1
 # The place of an event that came from no stream. An unknown time is NaN.
 NOWHERE = -1
-# Two times in the future that are this close come from one clock, in the wrong time zone perhaps.
-_SAME_CLOCK_SECONDS = 86_400
+# The most by which a wrong time zone moves a time.
+_ZONE_SECONDS = 86_400
 
 
 @inlined
@@ -37,13 +37,17 @@ def _slot_of(index: NDArray[np.int32], event_keys: Integers, identity: int, cont
 def _outranks(keys: Integers, fields: Floats, old_keys: Integers, old_fields: Floats, now: float) -> bool:
     """A time or a place counts only if both events have one. With nothing to choose, the new one wins.
 
-    A time after `now` is wrong, and would outrank every correction. It counts only against another like it.
+    A time after `now` is wrong, and must not outrank every correction. Far ahead it loses. Otherwise it
+    counts only against another from the same wrong clock.
     """
     if fields[PERSON] != old_fields[PERSON]:
         return bool(fields[PERSON] > old_fields[PERSON])
     apart, ahead = abs(fields[TIME] - old_fields[TIME]), int(fields[TIME] > now) + int(old_fields[TIME] > now)
-    if apart > 0 and (ahead == 0 or (ahead == 2 and apart < _SAME_CLOCK_SECONDS)):
+    if apart > 0 and (ahead == 0 or (ahead == 2 and apart < _ZONE_SECONDS)):
         return bool(fields[TIME] > old_fields[TIME])
+    far, old_far = fields[TIME] > now + _ZONE_SECONDS, old_fields[TIME] > now + _ZONE_SECONDS
+    if apart > 0 and far != old_far:
+        return bool(old_far)
     return bool(keys[PLACE] == NOWHERE or keys[PLACE] >= old_keys[PLACE])
 
 

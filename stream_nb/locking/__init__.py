@@ -22,11 +22,13 @@ class ReadWriteLock:
     """
 
     def __init__(self) -> None:
-        self._gate, self._readers = threading.RLock(), set[object]()
+        self._gate, self._readers = threading.RLock(), set[int]()
         _join(_process.locks, self, _process.gate)
 
     def read[T](self, function: Callable[[], T]) -> T:
-        reader = object()
+        if (reader := threading.get_ident()) in self._readers:
+            # A signal handler, which must not wait for a writer that waits for the code it interrupted.
+            return function()
         try:
             _join(self._readers, reader, self._gate)
             return function()
@@ -34,6 +36,10 @@ class ReadWriteLock:
             self._readers.discard(reader)
 
     def __enter__(self) -> None:
+        if self._readers and threading.get_ident() in self._readers:
+            raise RuntimeError(
+                "a signal handler cannot change a model while the code it interrupted reads it"
+            )
         held_signals.hold()
         self._gate.acquire()
         while self._readers:

@@ -6,6 +6,8 @@ receive it, and the main thread would still run the handler. So the handlers are
 
 # The wrappers in `signal` turn each result into an enum, which takes longer than learning a short message.
 import _signal  # type: ignore[import-not-found]
+import ctypes
+import os
 import signal
 from collections.abc import Callable
 from threading import get_ident, main_thread
@@ -19,12 +21,18 @@ _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGVTALRM", "SIG
 _NUMBERS = [int(getattr(signal, name)) for name in _NAMES if hasattr(signal, name)]
 
 
+# Setting a handler also replaces what a library such as polars has put before Python's, so that is put back.
+_sigaction = ctypes.PyDLL(None).sigaction if os.name == "posix" else lambda *_: 0
+_SIGACTION_BYTES = 256
+
+
 class _HeldSignals:
     """In any thread but the main one, its methods do nothing."""
 
     def __init__(self) -> None:
         self._main_thread, self._depth = main_thread().ident, 0
         self._handlers: dict[int, _Handler] = {}
+        self._native = {number: ctypes.create_string_buffer(_SIGACTION_BYTES) for number in _NUMBERS}
         self._arrived: dict[int, FrameType | None] = {}
         self._stand_in = self._hold_or_pass_on
 
@@ -36,6 +44,7 @@ class _HeldSignals:
             for number in _NUMBERS:
                 if callable(handler := _signal.getsignal(number)) and handler is not self._stand_in:
                     self._handlers[number] = handler
+                    _sigaction(number, None, self._native[number])
                     _signal.signal(number, self._stand_in)
         self._depth += 1
 
@@ -48,7 +57,10 @@ class _HeldSignals:
             return
         for number, handler in self._handlers.items():
             if _signal.getsignal(number) is self._stand_in:
-                _signal.signal(number, handler)
+                try:
+                    _signal.signal(number, handler)
+                finally:
+                    _sigaction(number, self._native[number], None)
         if self._arrived:
             self._deliver()
 

@@ -11,7 +11,7 @@ from stream_nb.results import TokenCounts
 from stream_nb.settings import Label
 from stream_nb.store.ageing import Clock
 from stream_nb.store.classes import Classes
-from stream_nb.store.table import CountTable, History
+from stream_nb.store.table import CountTable, Tallies
 from stream_nb.tokenisers.kinds import TokenScheme
 from stream_nb.tokenisers.tokens import Tokens, readable
 
@@ -28,7 +28,7 @@ class Counts:
     def __init__(self, scheme: TokenScheme, table: CountTable, half_life: float | None, damped: bool) -> None:
         self.scheme, self.classes, self.table, self.damped = scheme, Classes(), table, damped
         self.clock = Clock(half_life) if half_life else None
-        # The `columns` of the batches learned.
+        # Of the batches learned: a count matrix's width, minus an array of numbers' width, or 0 for text.
         self.columns = 0
         # Rises whenever a class may have gained its first example or lost its last.
         self.class_changes = 0
@@ -69,7 +69,7 @@ class Counts:
         return halvings
 
     def arrays(self) -> NamedArrays:
-        totals = np.array([self.columns, *self.table.history()], np.int64)
+        totals = np.array([self.columns, *self.table.tallies()], np.int64)
         clock = {"clock": self.clock.state.copy()} if self.clock else {}
         return {**self.table.arrays(), "totals": totals, **clock}
 
@@ -82,7 +82,7 @@ class Counts:
 
     def absorb(self, arrays: NamedArrays, class_ids: Integers, halvings: int) -> None:
         """Add another model's `arrays`, halved so many times. Its class `i` is our `class_ids[i]`."""
-        self.table.absorb(arrays, History(*arrays["totals"][1:].tolist()), class_ids, halvings)
+        self.table.absorb(arrays, Tallies(*arrays["totals"][1:].tolist()), class_ids, halvings)
         self.note_class_change()
 
     def examples(self) -> list[int]:

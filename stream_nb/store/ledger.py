@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.arrays import Floats, Integers, NamedArrays
+from stream_nb.arrays import Flags, Floats, Integers, NamedArrays
 from stream_nb.kernels import ledger
-from stream_nb.kernels.ledger import AGES_FROM, CLASS, CONTENT, ID, PERSON, RETRACTED, TIME, WEIGHT
+from stream_nb.kernels.ledger import AGES_FROM, CLASS, CONTENT, ID, NOWHERE, PERSON, RETRACTED, TIME, WEIGHT
 
 # Three keys, five fields and two slots of the index.
 _ROW_BYTES = 8 * 3 + 8 * 5 + 4 * 2
 # How far a sender's clock may be ahead of this machine's and still be right.
-_SKEW_SECONDS = 60
+_CLOCK_ERROR_SECONDS = 60
 
 
 class Row(NamedTuple):
@@ -24,13 +24,24 @@ class Row(NamedTuple):
     weight: float
 
 
-def made_up_ids(count: int) -> Integers:
-    """Ids that give messages rows of their own. They are even, so no caller's id is among them."""
+def anonymous_ids(count: int) -> Integers:
+    """Ids that give rows to messages that have none. They are even, so no caller's id is among them."""
     return np.frombuffer(os.urandom(8 * count), np.int64) << 2 | 2
 
 
+def _without_oldest(event_keys: Integers, count: int) -> Flags | slice:
+    """Select all rows but `count`. The anonymous ones go first."""
+    anonymous = np.flatnonzero(event_keys[:, ID] & 1 == 0)[: max(count, 0)]
+    if not len(anonymous):
+        return slice(max(count, 0), None)
+    kept = np.ones(len(event_keys), np.bool_)
+    kept[anonymous] = False
+    kept[np.flatnonzero(kept)[: count - len(anonymous)]] = False
+    return kept
+
+
 class Ledger:
-    """Rows in order of arrival, laid out as `kernels.ledger` says. When full, the oldest quarter goes."""
+    """Rows in order of arrival, laid out as `kernels.ledger` says. When full, a quarter goes."""
 
     def __init__(self, budget: int) -> None:
         self._most = min(budget // _ROW_BYTES, 2**30)
@@ -53,12 +64,12 @@ class Ledger:
 
     def apply(self, event_keys: Integers, event_fields: Floats) -> Floats:
         """Record events. Return the changes to the counts, as `kernels.ledger.apply_events` does."""
-        parts, done, now = [], 0, time.time() + _SKEW_SECONDS
+        parts, done, now = [], 0, time.time() + _CLOCK_ERROR_SECONDS
         while done < len(event_keys):
             if self._used == len(self._keys):
-                first = self._used // 4 if self._used == self._most else 0
+                kept = self._after_eviction() if self._used == self._most else slice(None)
                 room = max(2 * self._used, self._used + len(event_keys), 256)
-                self._fill(self._keys[first:], self._fields[first:], room)
+                self._fill(self._keys[kept], self._fields[kept], room)
             end = done + len(self._keys) - self._used
             rows = (self._index, self._keys, self._fields, self._used)
             self._used, changes = ledger.apply_events(
@@ -92,6 +103,19 @@ class Ledger:
         else:
             self._fields[row, [CLASS, PERSON, AGES_FROM]] = RETRACTED, -1, np.inf
 
+    def record_weights(self, contents: Integers, class_ids: Integers, weights: Floats) -> None:
+        """Give rows to messages that have no id and no time."""
+        event_keys, event_fields = np.full((len(contents), 3), NOWHERE), np.full((len(contents), 5), np.nan)
+        event_keys[:, ID], event_keys[:, CONTENT] = anonymous_ids(len(contents)), contents
+        event_fields[:, CLASS], event_fields[:, PERSON], event_fields[:, WEIGHT] = class_ids, 1, weights
+        self.apply(event_keys, event_fields)
+
+    def counted(self) -> tuple[Integers, Floats]:
+        """Return the class and weight of each row that is in the counts."""
+        fields = self._fields[: self._used]
+        fields = fields[(fields[:, CLASS] != RETRACTED) & (fields[:, WEIGHT] > 0)]
+        return fields[:, CLASS].astype(np.int64), fields[:, WEIGHT]
+
     def fill_missing_ages(self, time: float) -> None:
         ages_from = self._fields[: self._used, AGES_FROM]
         ages_from[np.isnan(ages_from)] = time
@@ -113,9 +137,13 @@ class Ledger:
             order = np.argsort(event_fields[:, CLASS] == RETRACTED, kind="stable")
             first = np.sort(order[ledger.reindex(np.zeros(2 * len(event_keys), np.int32), event_keys[order])])
             event_keys, event_fields = event_keys[first], event_fields[first]
-        self._fill(
-            event_keys[-self._most :], event_fields[-self._most :], len(event_keys) + len(event_keys) // 8
-        )
+        kept = _without_oldest(event_keys, len(event_keys) - self._most)
+        self._fill(event_keys[kept], event_fields[kept], len(event_keys) + len(event_keys) // 8)
+
+    def _after_eviction(self) -> Flags | slice:
+        """Anonymous rows must not push out ids. A few go with the oldest ids, so that eviction stays rare."""
+        anonymous, quarter = int(np.count_nonzero(self._keys[:, ID] & 1 == 0)), self._used // 4
+        return _without_oldest(self._keys, min(anonymous, quarter) if 4 * anonymous > quarter else quarter)
 
     def _fill(self, event_keys: Integers, event_fields: Floats, room: int) -> None:
         room = min(room, self._most)

@@ -16,7 +16,8 @@ def refuse_shared_messages(ours: NamedArrays, theirs: NamedArrays) -> None:
     as shared only when they make up most of one model.
     """
     first, second = (
-        arrays["ledger.marks"][arrays["ledger.facts"][:, CLASS] != RETRACTED] for arrays in (ours, theirs)
+        keys[(fields[:, CLASS] != RETRACTED) & (keys[:, ID] & 1 == 1)]
+        for keys, fields in ((each["ledger.marks"], each["ledger.facts"]) for each in (ours, theirs))
     )
     shared = first[np.isin(first[:, ID] + first[:, CONTENT], second[:, ID] + second[:, CONTENT])]
     contents = shared[:, CONTENT].view(np.uint64).tolist()

@@ -38,7 +38,7 @@ class Cells(NamedTuple):
         return csr_array(parts, shape=(len(self.widths), class_count))
 
 
-class History(NamedTuple):
+class Tallies(NamedTuple):
     """What a table knows that its counts do not show."""
 
     evicted: int
@@ -134,7 +134,7 @@ class CountTable:
             "names.text": np.frombuffer(text, np.uint8),
         }
 
-    def absorb(self, arrays: NamedArrays, history: History, class_ids: Integers, halvings: int) -> None:
+    def absorb(self, arrays: NamedArrays, tallies: Tallies, class_ids: Integers, halvings: int) -> None:
         """Add another table's `arrays`, halved so many times. Its class `i` is our `class_ids[i]`."""
         self.class_totals[class_ids] += arrays["classes"] >> np.array([0, halvings, halvings])
         # A snapshot without them does not say which of its messages had no token.
@@ -143,11 +143,11 @@ class CountTable:
             arrays["keys"], Cells(*(arrays[name] for name in Cells._fields)), class_ids, halvings
         )
         self._add_text(arrays["names.keys"], arrays["names.text"].tobytes())
-        self.stats[EVICTED] += history.evicted
-        self.stats[LARGEST] = max(self.stats[LARGEST], -(-history.largest >> halvings))
+        self.stats[EVICTED] += tallies.evicted
+        self.stats[LARGEST] = max(self.stats[LARGEST], -(-tallies.largest >> halvings))
 
-    def history(self) -> History:
-        return History(self.evicted, int(self.stats[LARGEST]))
+    def tallies(self) -> Tallies:
+        return Tallies(self.evicted, int(self.stats[LARGEST]))
 
     def read(self, keys: Integers) -> Cells:
         """Return the counts of these tokens. An unknown one has no cells."""

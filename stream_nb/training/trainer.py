@@ -26,13 +26,14 @@ from stream_nb.settings import (
 from stream_nb.state import Header, ModelState, Progress
 from stream_nb.store.ageing import Clock
 from stream_nb.store.counts import Counts
-from stream_nb.store.ledger import Ledger, made_up_ids
+from stream_nb.store.ledger import Ledger, anonymous_ids
 from stream_nb.store.overlap import refuse_shared_messages
 from stream_nb.store.table import CountTable
 from stream_nb.tokenisers.kinds import TokenScheme
 from stream_nb.tokenisers.tokens import Tokens
+from stream_nb.training.removal import RemovalPlanner
 from stream_nb.training.schedule import RefitSchedule
-from stream_nb.training.unlearning import check_learned, plan_removal
+from stream_nb.training.unlearning import check_learned
 
 # How `max_memory` is shared out.
 _TABLE, _LEDGER, _SAMPLE, _TOKEN_TEXT = 0.62, 0.22, 0.1, 0.06
@@ -88,7 +89,7 @@ class Trainer:
             # Only a row can tell `unlearn` of a weight, or that the clock did not follow a message's time.
             unusual = (fields[:, WEIGHT] != 1) | (counts.clock is not None and fields[:, AGES_FROM] != times)
             unusual &= (keys[:, ID] == 0) & (fields[:, WEIGHT] > 0)
-            keys[unusual, ID] = made_up_ids(int(unusual.sum()))
+            keys[unusual, ID] = anonymous_ids(int(unusual.sum()))
         for first, end in pairwise([0, *cuts, len(batch)]):
             if counts.clock:
                 self._set_clock(counts.clock.after(times[first:end]))
@@ -101,24 +102,27 @@ class Trainer:
     def unlearn(
         self, batch: TokenisedBatch, labels: list[Any], weights: Floats | None, times: Floats
     ) -> None:
-        """A message that loses only part of its weight is taken away whole, and the rest is added again."""
-        counts = self.counts
+        counts, contents = self.counts, batch.content_hashes()
         counts.check_form(batch.scheme, batch.columns)
         class_ids, new = counts.classes.ids_of(labels, len(labels) + len(counts.classes.labels))
         if new:
             raise InputError(f"cannot unlearn: nothing was learned as {new[0]!r}")
-        removal = plan_removal(self._ledger, counts.clock, batch.content_hashes(), class_ids, weights, times)
-        taken, restored = (
-            (batch.take(rows), class_ids[rows], self._aged(each[rows], removal.ages_from[rows]))
-            for each in (removal.taken, removal.restored)
-            for rows in [np.flatnonzero(each)]
+        copies = RemovalPlanner(self._ledger, counts, contents, class_ids, times).plan(weights)
+        rows = np.array([copy.message for copy in copies], np.int64)
+        taken, rests, ages_from = (
+            np.array([(copy.weight, copy.rest, copy.ages_from) for copy in copies], float).reshape(-1, 3).T
         )
-        check_learned(counts, self.likelihood, *taken)
-        self._check_memory(batch)
-        for row, weight in removal.left_in_ledger.items():
-            self._ledger.reduce(row, weight)
-        self._count(taken[0], taken[1], -taken[2])
-        self._count(*restored)
+        pieces, class_ids, taken = batch.take(rows), class_ids[rows], self._aged(taken, ages_from)
+        check_learned(counts, self.likelihood, pieces, class_ids, taken)
+        self._check_memory(batch, self._ledger.growth(len(copies)))
+        for copy in copies:
+            if copy.row is not None:
+                self._ledger.reduce(copy.row, copy.rest)
+        self._count(pieces, class_ids, -taken)
+        kept = np.flatnonzero(rests)
+        if rowless := [at for at in kept if copies[at].row is None]:
+            self._ledger.record_weights(contents[rows[rowless]], class_ids[rowless], rests[rowless])
+        self._count(batch.take(rows[kept]), class_ids[kept], self._aged(rests, ages_from)[kept])
 
     def label_of(self, id_hash: int, content_hash: int) -> Label | None:
         class_id = self._ledger.class_of(id_hash, content_hash)
@@ -166,9 +170,9 @@ class Trainer:
 
     def with_settings(self, settings: Settings) -> Trainer:
         """Return the model under other adjustable settings. This object is not to be used again."""
-        before, class_count = self.settings, len(self.counts.classes.labels)
-        if class_count > settings.max_classes:
-            raise SettingsError(f"max_classes is too low: the model has {class_count} classes")
+        before, classes = self.settings, len(self.counts.classes.labels)
+        if classes > settings.max_classes:
+            raise SettingsError(f"max_classes is too low: the model has {classes} classes")
         if settings.max_memory != before.max_memory:
             return Trainer.from_state(self.state(Progress()), settings)
         self.settings = settings

@@ -1,6 +1,8 @@
+import faulthandler
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,38 @@ def test_handlers_run_once_each_after_the_change():
         for number, old in zip(numbers, before, strict=True):
             signal.signal(number, old)
     assert (order[0], sorted(order[1:])) == ("changed", sorted(numbers))
+
+
+def test_a_handler_that_a_library_installed_natively_stays(tmp_path):
+    before = signal.signal(signal.SIGUSR1, lambda *_: None)
+    with (tmp_path / "dump").open("w") as dump:
+        faulthandler.register(signal.SIGUSR1, dump, chain=True)
+        try:
+            StreamNB().learn_one("hello", "ham")
+            signal.raise_signal(signal.SIGUSR1)
+        finally:
+            faulthandler.unregister(signal.SIGUSR1)
+            signal.signal(signal.SIGUSR1, before)
+    assert "most recent call first" in (tmp_path / "dump").read_text()
+
+
+def test_a_handler_that_interrupts_a_read_may_read_but_not_write():
+    lock = ReadWriteLock()
+
+    def write():
+        with lock:
+            pass
+
+    def as_a_handler():
+        writer.start()
+        writer.join(0.1)
+        with pytest.raises(RuntimeError, match="a signal handler cannot change"):
+            write()
+        return lock.read(writer.is_alive)
+
+    writer = threading.Thread(target=write)
+    assert lock.read(as_a_handler)
+    writer.join()
 
 
 def test_an_interrupted_call_says_how_far_it_came(monkeypatch):

@@ -201,3 +201,12 @@ def test_times_from_one_wrong_clock_keep_their_order():
     later, earlier = time.time() + 9 * 3600, time.time() + 8 * 3600
     model = StreamNB().partial_fit(["hi"] * 2, ["ham", "spam"], ids=["m1"] * 2, timestamps=[later, earlier])
     assert model.label_of("hi", "m1") == "ham"
+
+
+@pytest.mark.parametrize("places", [None, [(1, 5), (0, 900), (1, 5)]])
+def test_a_label_dated_years_ahead_loses_in_any_order(places):
+    times = [4e9, time.time(), 4e9]
+    model = StreamNB().partial_fit(
+        ["hi"] * 3, ["spam", "ham", "spam"], ids=[1] * 3, timestamps=times, places=places
+    )
+    assert model.label_of("hi", 1) == "ham"

@@ -54,7 +54,8 @@ def test_weighted_messages_without_ids_count_each_time_and_merge():
     def learned():
         return StreamNB().partial_fit(["win cash"] * 2, ["spam"] * 2, sample_weight=[3, 3])
 
-    assert learned().merge(learned()).class_count_.tolist() == [12]
+    model = learned().merge(learned())
+    assert model.merge(reopened(model)).class_count_.tolist() == [24]
 
 
 @given(st.lists(st.sampled_from([0, 0, 1, 2, 5, 40, 400, -30, 40_000]), min_size=1, max_size=12), st.data())
@@ -76,3 +77,39 @@ def test_any_message_goes_by_its_own_timestamp_whatever_the_gaps(gaps, data):
     # Halving rounds down, so a trace may stay.
     left = model.partial_fit([""], ["a"], timestamps=[START]).token_counts(rare=True).counts
     assert left.sum() < 0.01
+
+
+@given(st.lists(st.sampled_from([0.25, 0.5, 1, 1, 3, 100]), min_size=1, max_size=6), st.data())
+def test_copies_of_one_text_go_by_their_weights_in_any_order(weights, data):
+    def copies(weights):
+        return ["ok then"] * len(weights), ["ham"] * len(weights), weights
+
+    model = StreamNB().fit(*copies(weights))
+    order = data.draw(st.permutations(weights))
+    cut = data.draw(st.integers(0, len(order)))
+    model.unlearn(*copies(order[:cut]))
+    assert model.class_count_.sum() == sum(order[cut:])
+    model.unlearn(*copies(order[cut:]))
+    assert (model.classes_.tolist(), model.usage().tokens) == ([], 0)
+
+
+def test_a_plain_message_goes_in_parts_and_plain_copies_go_together(counts_of):
+    model = StreamNB().partial_fit(["win cash"] * 3, ["spam"] * 3).unlearn(["win cash"], ["spam"], [2.5])
+    assert counts_of(model) == counts_of(StreamNB().fit(["win cash"], ["spam"], [0.5]))
+    assert model.unlearn(["win cash"], ["spam"], [0.5]).classes_.tolist() == []
+
+
+def test_more_than_an_id_was_learned_with_is_refused():
+    model = StreamNB().partial_fit(["win cash"], ["spam"], ids=["m1"])
+    with pytest.raises(InputError, match="cannot unlearn"):
+        model.unlearn(["win cash"], ["spam"], [50])
+    assert model.label_of("win cash", "m1") == "spam"
+
+
+def test_weights_push_no_id_out_of_the_ledger():
+    model = StreamNB(max_memory="1MB").partial_fit(["hi"], ["a"], ids=["m1"])
+    for _ in range(2):
+        model.partial_fit(["other"] * 8000, ["b"] * 8000, sample_weight=[2] * 8000)
+        model.merge(StreamNB().fit(["more"] * 4000, ["b"] * 4000, [2] * 4000))
+    assert model.partial_fit(["hi"], ["a"], ids=["m1"]).class_count_[0] == 1
+    assert model.unlearn(["other"] * 16_000, ["b"] * 16_000, [2] * 16_000).class_count_[1] == 16_000
