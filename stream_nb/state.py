@@ -1,5 +1,6 @@
 """A model as plain data: what a snapshot stores. Pickled models name this module, so it cannot move."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 
 from stream_nb.errors import InputError
 from stream_nb.settings import Label
+
+# Nearly three years of daily rotation.
+_MAX_FILES = 1000
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -29,6 +33,15 @@ class Skip(msgspec.Struct, frozen=True):
     passed: bool = False
 
 
+class LearnedFile(msgspec.Struct, frozen=True):
+    """A file of labels that was learned up to `position`, by `train` or by a worker that has left it."""
+
+    path: str
+    position: Position
+    # If `train` learned it, a generation that is later than the one it started from. Otherwise 0.
+    trained_in: int = 0
+
+
 class Progress(msgspec.Struct, frozen=True):
     """A model's place in its label stream. Snapshots are ordered by (`generation`, `consumed`)."""
 
@@ -41,11 +54,19 @@ class Progress(msgspec.Struct, frozen=True):
     restored: int = 0
     # The part of `consumed` that came from merged models.
     merged: int = 0
+    # Oldest first.
+    files: tuple[LearnedFile, ...] = ()
 
     @property
     def own(self) -> int:
         """The model's place in its workers' stream, which a merge does not move."""
         return self.consumed - self.merged
+
+    def with_files(self, added: Sequence[LearnedFile], removed: Sequence[LearnedFile]) -> Progress:
+        if not (added or removed):
+            return self
+        files = (*(file for file in self.files if file not in removed), *added)
+        return replace(self, files=files[-_MAX_FILES:])
 
 
 def joined_progress(ours: Progress, theirs: Progress) -> Progress:
@@ -66,7 +87,7 @@ def joined_progress(ours: Progress, theirs: Progress) -> Progress:
         positions=positions,
         skipped=ours.skipped + theirs.skipped,
         merged=ours.merged + theirs.consumed,
-    )
+    ).with_files(theirs.files, ())
 
 
 class Header(msgspec.Struct, frozen=True):

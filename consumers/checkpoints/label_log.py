@@ -111,6 +111,8 @@ class LabelLog:
         for path in self._paths():
             for step, read in _entries(path):
                 if step.follows(model.progress) and (labelled := read()) is not None:
+                    if until := step.trained_until(model.progress):
+                        labelled = [each for each in labelled if not each.is_trained(until)]
                     if refused := learn(model, labelled, labels_by_folded_name(model.classes_.tolist())):
                         reason = next(iter(refused.values()))
                         log.error("the model refuses %d labels in %s: %s", len(refused), path, reason)

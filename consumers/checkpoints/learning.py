@@ -25,6 +25,10 @@ class Labelled(msgspec.Struct, array_like=True, gc=False):
     # In its partition or file.
     offset: int
 
+    def is_trained(self, until: int) -> bool:
+        """Whether to leave it out, if `train` has learned its file that far. The ledger sees to ids."""
+        return self.id is None and self.offset < until
+
 
 def learn(
     model: StreamNB, labelled: Sequence[Labelled], classes: Mapping[Any, Any], first: int = 0

@@ -5,10 +5,12 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from stream_nb.state import Position, Progress, Skip
+from consumers.transports.file_positions import file_position, file_positions
+from stream_nb.state import LearnedFile, Position, Progress, Skip
 
 
 class Step(msgspec.Struct, frozen=True, omit_defaults=True):
+    generation: int
     restored: int
     # `Progress.own`, before and after.
     start: int
@@ -16,6 +18,8 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     # Each position that changed, before and after.
     moves: dict[str, tuple[Position | None, Position | None]]
     passed: tuple[Skip, ...] = ()
+    files_added: tuple[LearnedFile, ...] = ()
+    files_removed: tuple[LearnedFile, ...] = ()
     # In a model's first step, because it may have no snapshot to hold them.
     settings: dict[str, Any] | None = None
 
@@ -23,12 +27,16 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     def between(cls, before: Progress, after: Progress) -> Self:
         names = before.positions | after.positions
         pairs = {name: (before.positions.get(name), after.positions.get(name)) for name in names}
+        old_files, new_files = ((), ()) if before.files is after.files else (before.files, after.files)
         return cls(
+            before.generation,
             before.restored,
             before.own,
             after.own,
             {name: (old, new) for name, (old, new) in pairs.items() if old != new},
             tuple(skip for skip in before.skipped if skip not in after.skipped),
+            tuple(set(new_files) - set(old_files)),
+            tuple(set(old_files) - set(new_files)),
         )
 
     def follows(self, progress: Progress) -> bool:
@@ -47,4 +55,12 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
             consumed=progress.consumed + self.end - self.start,
             positions={name: position for name, position in positions.items() if position},
             skipped=tuple(replace(s, passed=True) if s in self.passed else s for s in progress.skipped),
-        )
+        ).with_files(self.files_added, self.files_removed)
+
+    def trained_until(self, progress: Progress) -> int:
+        """How much of this step's file `train` learned while the worker, unaware of that, did too."""
+        trained = [file.position for file in progress.files if file.trained_in > self.generation]
+        read = file_positions({name: new for name, (_, new) in self.moves.items() if new and trained})
+        same = {(at.inode, at.first_line) for at in read.values()}
+        ends = map(file_position, trained)
+        return max((at.offset for at in ends if (at.inode, at.first_line) in same), default=0)

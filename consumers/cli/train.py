@@ -44,9 +44,9 @@ def train(
     If a file cannot be read, the model stays as it was.
     """
     from consumers.checkpoints.label_log import LabelLog, newest_model
+    from consumers.checkpoints.learned_files import TrainingFiles
     from consumers.configuration import load_settings
     from stream_nb import StreamNB
-    from stream_nb.readers.ids import with_ids
     from stream_nb.snapshots import SnapshotFolder
 
     settings = load_settings(config, model=model, kind=kind, categorical=categorical, numeric=numeric)
@@ -63,18 +63,20 @@ def train(
             classifier = classifier or StreamNB(kind=first.kind).set_params(**settings.classifier)
             if first.kind == "mail" != classifier.settings.kind:
                 log.warning("the model's kind is %s, so mail is read with no MIME decoding", kind)
-            named = with_ids(chain([first], batches), known)
+            sources = TrainingFiles(classifier.progress)
+            named = sources.new_messages(chain([first], batches), known)
             own = labels_by_folded_name(classifier.classes_.tolist())
             learned = overlapped(partial(_learn, classifier, settings, own), named, threads=1)
             read = retractions = 0
             for batch, _ in learned:
                 read += len(batch)
                 retractions += batch.labels.count(None)
+        classifier.progress = sources.added_to(classifier.progress)
         after = _examples(classifier)
         # What workers have learned meanwhile.
         LabelLog(folder).replay(classifier)
         snapshot = write(classifier.state())
-    _summarise(classifier, read, retractions, before, after)
+    _summarise(classifier, read + sources.known, retractions, before, after)
     print(f"Saved {harmless(str(snapshot))}")
 
 

@@ -142,6 +142,9 @@ class LabelStream(Protocol):
     def advance(self, progress: Progress, records: Sequence[Record]) -> Progress:
         """Return `progress` moved past the last `poll`, which gave `records`. It may move without any."""
 
+    def trained_until(self, progress: Progress) -> int:
+        """The offset up to which `train` has learned the file that the last `poll` read. Otherwise 0."""
+
     def places(self, progress: Progress, records: Sequence[Record]) -> list[tuple[int, int]]:
         """Return a (partition, rising number) for each of `records`, which were read after `progress`.
 

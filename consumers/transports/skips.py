@@ -6,7 +6,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from consumers.transports.files.positions import FilePosition, file_positions
+from consumers.transports.file_positions import FilePosition, file_positions
 from consumers.transports.interface import Source, TopicSource, partition_name
 from stream_nb.state import Position, Skip
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -74,11 +75,19 @@ class Learner:
             Labelled(e.text, e.label, e.id, e.timestamp, e.automatic, place, record.source.offset)
             for e, record, place in zip(events, kept, self.stream.places(before, kept), strict=True)
         ]
+        trained = 0
+        if records and (until := self.stream.trained_until(before)):
+            new = [not each.is_trained(until) for each in labelled]
+            labelled, kept, trained = (
+                list(compress(labelled, new)),
+                list(compress(kept, new)),
+                new.count(False),
+            )
         self.consistent = not labelled
         if refused := self._test_and_learn(labelled):
             rejections += [Rejection(kept[index], "refused", reason) for index, reason in refused.items()]
             labelled = [each for index, each in enumerate(labelled) if index not in refused]
-        if letters := self._bad.dead_letters(len(labelled), rejections):
+        if letters := self._bad.dead_letters(len(labelled) + trained, rejections):
             self.stream.reject(letters)
             self._bad.count_written(rejections)
         after = replace(after, skipped=skipped)

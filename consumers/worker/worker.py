@@ -5,24 +5,27 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from consumers.checkpoints.label_log import LabelLog
+from consumers.checkpoints.learned_files import without_edited
 from consumers.checkpoints.missing_labels import reached_before, refuse_missing_labels
 from consumers.checkpoints.snapshots import SnapshotWatcher, SnapshotWriter
+from consumers.checkpoints.trained_lines import with_trained_lines
 from consumers.events.decoding import InputEvent
 from consumers.events.predictions import PredictionEvent, prediction_events
 from consumers.monitoring.counters import Counters
 from consumers.monitoring.logs import StatusReport
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Record, Streams
+from consumers.transports.interface import LabelStream, Record, Streams
 from consumers.transports.selection import open_transport
 from consumers.worker.errors import UnavailableError
 from consumers.worker.labelling import LabelSubmitter, Submission, WrittenLabel
 from consumers.worker.learner import Learner
 from consumers.worker.scorer import ScoredBatch, Scorer
 from consumers.worker.signals import stopping_on_signals
-from stream_nb.errors import SettingsError, SnapshotError, StreamNBError
+from stream_nb.errors import InputError, SettingsError, SnapshotError, StreamNBError
 from stream_nb.inputs.messages import AttributeNames
 from stream_nb.settings import Message, check_settings
 from stream_nb.snapshots import SnapshotFolder
@@ -187,9 +190,7 @@ class Worker:
             self._scorer = Scorer(streams.input, self.settings, self.counters)
         if streams.labels:
             saved = model.progress
-            self._label_log.replay(model)
-            reached, accepted = reached_before(self._folder, saved), self.settings.accept_label_loss
-            refuse_missing_labels(model.progress, reached, streams.labels, accepted=accepted)
+            self._prepare(model, streams.labels, reached_before(self._folder, saved))
             self._learner = Learner(streams.labels, self._label_log, model, self.settings, self.counters)
             if state is not None:
                 self._learner.resume(state)
@@ -200,17 +201,24 @@ class Worker:
         elif state is not None:
             self.model = model
 
+    def _prepare(self, model: StreamNB, stream: LabelStream, reached: int) -> None:
+        """Bring a loaded model up to date. Raises if going on with it would lose or repeat labels."""
+        settings, accepted = self.settings, self.settings.accept_label_loss
+        if settings.labels and not settings.bootstrap and Path(settings.labels).is_file():
+            model.progress = without_edited(model.progress, settings.labels, accepted=accepted)
+            model.progress = with_trained_lines(model, settings.labels, settings)
+        self._label_log.replay(model)
+        refuse_missing_labels(model.progress, reached, stream, accepted=accepted)
+
     def _adopt(self, model: StreamNB | None) -> None:
         if model is None:
             return
         if self._learner and self._writer:
             saved, running = model.progress, self._learner.model.progress
+            reached = running.own + saved.merged if saved.restored <= running.restored else 0
             try:
-                self._label_log.replay(model)
-                if saved.restored <= running.restored:
-                    reached, accepted = running.own + saved.merged, self.settings.accept_label_loss
-                    refuse_missing_labels(model.progress, reached, self._learner.stream, accepted=accepted)
-            except SnapshotError as error:
+                self._prepare(model, self._learner.stream, reached)
+            except (InputError, SnapshotError) as error:
                 log.error("the running model stays, because %s", error)
                 return
             # The old model scores on until the new one has caught up.

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from consumers.transports.files.archives import unpack_in_place
+from consumers.transports.archives import unpack_in_place
+from consumers.transports.file_positions import TAIL_BYTES, FilePosition, file_positions
 from consumers.transports.files.line_reader import SETTLE_SECONDS, LineReader
-from consumers.transports.files.lines import TAIL_BYTES, LineBuffer, LineRules, check_start
-from consumers.transports.files.positions import FilePosition, file_positions
+from consumers.transports.files.lines import LineBuffer, LineRules, check_start
 from consumers.transports.files.rotation import Siblings, fingerprint, locate
 from consumers.transports.interface import Record, TransportError
 from stream_nb.state import Position
@@ -72,7 +72,13 @@ class FollowedFile(LineReader):
     def position(self) -> FilePosition:
         """The place just past the last record returned."""
         at = FilePosition.of(self._buffer.offset, self._inode, self._head, self._buffer.tail, self._since)
-        return at._replace(earlier=self._earlier)
+        at = at._replace(earlier=self._earlier)
+        return at.with_last_lines(self._buffer.tail) if self._refuse_edits else at
+
+    def holds(self, position: FilePosition) -> bool:
+        """Whether `position` is in the file that the last records came from."""
+        with open(self._files[0], "rb", closefd=False) as file:
+            return position.is_in(file)
 
     def lag(self) -> int:
         return max(sum(os.fstat(file).st_size for file in self._files) - self._buffer.offset, 0)
@@ -88,17 +94,26 @@ class FollowedFile(LineReader):
 
     def _locate(self, position: FilePosition) -> list[Path]:
         files = locate(self._path, position)
-        if (
-            not files
-            and self._refuse_edits
-            and position.seen_in(self._path).first_line == position.first_line
-        ):
+        if not (self._refuse_edits and position.offset) or (files and not self._is_backup(files[0])):
+            return files
+        with self._path.open("rb") as file:
+            if position.is_in(file):
+                return [self._path]
+            same_start = (
+                not files and position.read_from(file, position.offset).first_line == position.first_line
+            )
+            edited = same_start or position.is_edited_in(file)
+        if edited:
             raise TransportError(
                 f"{self.name} has changed within the {position.offset} bytes that were already learned. "
                 "Undo the change and append corrections instead, or give --accept-label-loss to learn it "
                 "all again"
             )
         return files
+
+    def _is_backup(self, file: Path) -> bool:
+        """An editor may keep the old file as NAME.bak, say. Rotation adds a number or a date."""
+        return file != self._path and not any(map(str.isdecimal, file.name.removeprefix(self._path.stem)))
 
     def _report_loss(self, offset: int) -> None:
         log.warning(

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from consumers.transports.files.archives import GZIP_START
+from consumers.transports.archives import GZIP_START
+from consumers.transports.file_positions import TAIL_BYTES
 from consumers.transports.files.indented_json import PUNCTUATION, join_objects, may_be_indented
 from consumers.transports.interface import FileSource, OversizedRecord, Record, TransportError
 from stream_nb.readers.json_text import JSON_ERRORS, parse, split_objects
 from stream_nb.readers.traces import join_traces
 
-# How much of what precedes a position is remembered, to recognise the file by.
-TAIL_BYTES = 1024
 _OVERSIZED_HEAD_BYTES = 64 << 10
 _CHECK_JSON = msgspec.json.Decoder(msgspec.Raw).decode
 

@@ -8,9 +8,8 @@ from typing import Self
 
 import msgspec
 
-from consumers.transports.files.archives import UNREADABLE, open_unpacked
-from consumers.transports.files.lines import TAIL_BYTES
-from consumers.transports.files.positions import FilePosition, file_positions
+from consumers.transports.archives import UNREADABLE, open_unpacked
+from consumers.transports.file_positions import TAIL_BYTES, FilePosition, file_positions
 from consumers.transports.files.rotation import Siblings
 from stream_nb.state import Position
 

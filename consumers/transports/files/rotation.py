@@ -15,9 +15,8 @@ from pathlib import Path
 
 from xxhash import xxh32_hexdigest
 
-from consumers.transports.files.archives import UNREADABLE, open_unpacked
-from consumers.transports.files.lines import TAIL_BYTES
-from consumers.transports.files.positions import FilePosition
+from consumers.transports.archives import UNREADABLE, open_unpacked
+from consumers.transports.file_positions import TAIL_BYTES, FilePosition
 from consumers.transports.interface import TransportError
 
 # A clock that was set by the wrong time zone is out by less than this.

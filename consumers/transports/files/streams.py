@@ -12,6 +12,7 @@ from types import MappingProxyType
 from msgspec.structs import replace
 
 from consumers.settings import WorkerSettings
+from consumers.transports.file_positions import file_position
 from consumers.transports.files.appending import (
     OWNER_ONLY,
     SHARED,
@@ -24,7 +25,7 @@ from consumers.transports.files.follower import FollowedFile
 from consumers.transports.files.journal import Journal, PendingLines
 from consumers.transports.files.line_reader import LineReader, Pipe
 from consumers.transports.interface import Destination, Outgoing, Record
-from stream_nb.state import Position, Progress
+from stream_nb.state import LearnedFile, Position, Progress
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +103,27 @@ class FileLabels:
     def advance(self, progress: Progress, records: Sequence[Record]) -> Progress:
         if not records:
             return progress
-        return replace(progress, consumed=progress.consumed + len(records), positions=self.positions())
+        finished, passed = [], []
+        if self._file:
+            key, offset = self._file.key, self._file.position().offset
+            if (old := self._positions.get(key)) and records[0].source.offset < old.offset:
+                finished = [LearnedFile(key, file_position(old)._replace(earlier=None).stored())]
+            # Once it is behind the model, a later file with the same lines is not taken for it.
+            passed = [file for file in self._trained(progress) if file.position.offset <= offset]
+        progress = replace(progress, consumed=progress.consumed + len(records), positions=self.positions())
+        return progress.with_files(finished, passed)
+
+    def trained_until(self, progress: Progress) -> int:
+        return max((file.position.offset for file in self._trained(progress)), default=0)
+
+    def _trained(self, progress: Progress) -> list[LearnedFile]:
+        trained = [file for file in progress.files if file.trained_in]
+        if self._file is None or not trained:
+            return []
+        first_line = self._file.position().first_line
+        alike = [file for file in trained if first_line in file.position.identity]
+        with reported(f"read {self._file.name}"):
+            return [file for file in alike if self._file.holds(file_position(file.position))]
 
     def places(self, progress: Progress, records: Sequence[Record]) -> list[tuple[int, int]]:
         # A file's offsets start again when it is rotated, so its labels are numbered instead.

@@ -121,6 +121,9 @@ class KafkaLabels:
         consumed = progress.consumed + _offsets_passed(progress.positions, self._positions)
         return replace(progress, consumed=consumed, positions=self.positions())
 
+    def trained_until(self, progress: Progress) -> int:
+        return 0
+
     def places(self, progress: Progress, records: Sequence[Record]) -> list[tuple[int, int]]:
         sources = cast(list[TopicSource], [record.source for record in records])
         return [(source.partition, source.offset) for source in sources]
