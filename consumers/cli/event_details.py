@@ -12,7 +12,7 @@ from consumers.settings import WorkerSettings
 from consumers.transports.interface import FileSource, Record
 from stream_nb.errors import InputError
 from stream_nb.inputs.messages import descend
-from stream_nb.readers.event_fields import DEFAULT_FIELDS, EventFields
+from stream_nb.readers.event_fields import EventFields
 from stream_nb.readers.file_batch import FileBatch
 from stream_nb.settings import Label
 
@@ -25,9 +25,7 @@ def check_allowed(batch: FileBatch, allowed: list[Label] | None) -> None:
         raise InputError(f"{batch.place(index)}: the label {batch.labels[index]!r} is not in allowed_labels")
 
 
-def event_details(
-    batch: FileBatch, fields: EventFields = DEFAULT_FIELDS, *, ages: bool
-) -> dict[str, list[Any]]:
+def event_details(batch: FileBatch, fields: EventFields, *, ages: bool) -> dict[str, list[Any]]:
     """Return keyword arguments for `partial_fit`: none if the batch has neither field.
 
     Only a model that `ages` needs every timestamp. For another, one in an unknown form is left out.

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from stream_nb.inputs.messages import AttributeNames
-from stream_nb.readers.event_fields import DEFAULT_FIELDS, EventFields
+from stream_nb.readers.event_fields import EventFields
 from stream_nb.readers.options import Format, LabelPolicy, ReadOptions
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def reading(
     labels: LabelPolicy,
     kind: Kind | None = None,
     settings: Settings,
-    fields: EventFields = DEFAULT_FIELDS,
+    fields: EventFields,
     bar: bool = True,
 ) -> Iterator[Iterator[FileBatch]]:
     """Yield the batches of `read_batches`, with a progress bar if standard error is a terminal."""

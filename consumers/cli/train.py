@@ -56,7 +56,14 @@ def train(
         before = _examples(classifier)
         kind = classifier.settings.kind if classifier else settings.classifier.get("kind")
         known = classifier.settings if classifier else check_settings(settings.classifier)
-        with reading(files, options, labels="required_or_retracted", kind=kind, settings=known) as batches:
+        with reading(
+            files,
+            options,
+            labels="required_or_retracted",
+            kind=kind,
+            settings=known,
+            fields=settings.event_fields,
+        ) as batches:
             first = next(batches, None)
             if first is None:
                 raise InputError(f"no messages in {', '.join(files[:3])}: nothing was learned")
@@ -81,12 +88,10 @@ def train(
 
 
 def _learn(classifier: StreamNB, settings: WorkerSettings, own: dict[Any, Any], batch: FileBatch) -> None:
-    from consumers.cli.event_details import event_details
+    from consumers.cli.event_details import check_allowed, event_details
 
-    if settings.allowed_labels and (unknown := set(batch.labels) - {None, *settings.allowed_labels}):
-        index = min(map(batch.labels.index, unknown))
-        raise InputError(f"{batch.place(index)}: the label {batch.labels[index]!r} is not in allowed_labels")
-    details = event_details(batch, ages=classifier.settings.half_life is not None)
+    check_allowed(batch, settings.allowed_labels)
+    details = event_details(batch, settings.event_fields, ages=classifier.settings.half_life is not None)
     labels = [own.get(label, label) for label in batch.labels] if own else batch.labels
     try:
         classifier.partial_fit(batch.texts, labels, ids=batch.ids, **details)

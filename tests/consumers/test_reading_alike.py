@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from consumers.events.decoding import LabelEvent
+from consumers.events.submitted_labels import encode_submitted
 from stream_nb import StreamNB
 
 SPAM, HAM = "win free cash prize now", "lunch meeting agenda tomorrow"
@@ -92,6 +94,29 @@ def add_labels_with_decoys(desk):
         text, label = (SPAM, "spam") if n % 2 else (HAM, "ham")
         mail = {"body": text, "id": n, "at": 100}
         desk.add("own", {"text": "decoy", "label": "decoy", "id": 0, "mail": mail, "verdict": label})
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_train_learns_what_run_learns(desk, published):
+    add_labels_with_decoys(desk)
+    for id, at in (0, 50), (2, 150):
+        desk.add("own", {"mail": {"body": HAM, "id": id, "at": at}, "verdict": "late", "timestamp": 200 - at})
+    desk.add("own", {"mail": {"body": SPAM, "id": 1}, "retract": "true"})
+    if published:
+        Path("own").rename("original")
+        desk.command("publish original --config c.toml --to own")
+    desk.add("own", encode_submitted(LabelEvent(SPAM, "posted", "junk")).value.decode())
+    desk.command(f"{RUN} --labels own")
+    desk.command("train own --config c.toml --model trained")
+    assert desk.counts() == {"ham": 14, "spam": 14, "late": 1, "junk": 1}
+    assert desk.table(StreamNB.load("trained")) == desk.table()
+
+
+def test_train_reads_the_attributes_of_a_submitted_label(desk):
+    desk.add("own", encode_submitted(LabelEvent({"text": SPAM, "host": "web"}, "m", "spam")).value.decode())
+    desk.run(labels="own", classifier={"categorical": ["host"]})
+    desk.command("train own --categorical host --model trained")
+    assert desk.table(StreamNB.load("trained")) == desk.table()
 
 
 def test_evaluate_reads_labels_by_the_settings(desk):
