@@ -1,10 +1,11 @@
 """Count a label with no id once, although both `train` and a worker read its file.
 
 The ledger cannot do that, because a worker records no such label in it. So the model lists how much of each
-JSON Lines file either has learned, and the other leaves that part out.
+JSON file either has learned, and the other leaves that part out.
 """
 
 import dataclasses
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -15,11 +16,15 @@ from typing import Any
 
 from consumers.transports.archives import UNREADABLE, open_unpacked
 from consumers.transports.file_positions import FilePosition, file_position, file_positions
+from consumers.transports.indented_json import skip_object
 from stream_nb.errors import InputError
 from stream_nb.readers.file_batch import FileBatch
 from stream_nb.readers.ids import with_ids
 from stream_nb.settings import Settings
 from stream_nb.state import LearnedFile, Progress
+
+# An object, an array of them, or Fluent Bit's `[time, {...}]`.
+_JSON_START = re.compile(rb"[\s\x1e]*+(?:\[[\s\d.,]*+)?\{")
 
 
 class TrainingFiles:
@@ -81,7 +86,7 @@ class TrainingFiles:
             return
         with suppress(*UNREADABLE):
             file = self._open.enter_context(open_unpacked(path))
-            if file.read(64).removeprefix(BOM_UTF8).lstrip().startswith(b"{"):
+            if _JSON_START.match(file.read(64).removeprefix(BOM_UTF8)):
                 self._file = file
         if self._file is None:
             return
@@ -99,7 +104,8 @@ class TrainingFiles:
         if file := self._file:
             path = Path(self._name)
             file.seek(0)
-            if sum(1 for _ in islice(file, self._last_line)) == self._last_line:
+            if last := next(islice(file, self._last_line - 1, None), None):
+                skip_object(last, file)
                 end = FilePosition.read_from(file, file.tell())
                 self._added.append(LearnedFile(str(path.absolute()), end.stored(), self._generation))
                 self._outdated += [

@@ -166,6 +166,17 @@ def test_json_as_programs_write_it_is_read_by_train_classify_and_run(desk, write
     assert (len(desk.read("out")), desk.table()) == (10, desk.table(expected))
 
 
+@pytest.mark.parametrize("first", ["train", "run"])
+@pytest.mark.parametrize("writer", list(WRITERS)[5:])
+def test_labels_count_once_when_train_and_run_read_json_of_any_layout(desk, writer, first):
+    Path("own").write_bytes(WRITERS[writer].encode())
+    commands = ["train own --model model", "run --labels own --model model --until-idle"]
+    for command in commands if first == "train" else reversed(commands):
+        desk.command(command)
+    assert desk.counts() == {"spam": 5, "ham": 5}
+    assert not desk.read("own.dead-letters")
+
+
 def test_an_object_that_is_never_closed_swallows_no_line_after_it(desk):
     desk.add("in", "{", '  "text": "cut', {"text": SPAM}, {"text": HAM})
     desk.run()

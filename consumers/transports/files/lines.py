@@ -8,7 +8,7 @@ import msgspec
 
 from consumers.transports.archives import GZIP_START
 from consumers.transports.file_positions import TAIL_BYTES
-from consumers.transports.files.indented_json import PUNCTUATION, join_objects, may_be_indented
+from consumers.transports.indented_json import PUNCTUATION, join_objects, may_be_indented
 from consumers.transports.interface import FileSource, OversizedRecord, Record, TransportError
 from stream_nb.readers.json_text import JSON_ERRORS, parse, split_objects
 from stream_nb.readers.traces import join_traces

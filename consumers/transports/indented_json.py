@@ -1,8 +1,9 @@
 """Join the lines of indented JSON, as `jq` and `json.dump(indent=2)` write it, into one record per object."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 # No line that opens an object, or holds only an array's punctuation, is longer.
 _SHORT_BYTES = 12
@@ -30,7 +31,14 @@ def join_objects(
     return records, bounds
 
 
-def _record_ends(lines: list[bytes], ended: bool, max_bytes: int) -> Iterator[int]:
+def skip_object(line: bytes, following: Iterator[bytes]) -> None:
+    """If `line` opens an indented object, use up the rest of it from `following`."""
+    if line.rstrip().endswith(b"{"):
+        opening = line[: len(line) - len(line.lstrip())] + b"{"
+        next(_record_ends(chain([opening], following), True, sys.maxsize))
+
+
+def _record_ends(lines: Iterable[bytes], ended: bool, max_bytes: int) -> Iterator[int]:
     # `indent` is that of the line which opened the current object, if one is open.
     indent, size = None, 0
     for index, line in enumerate(lines):
@@ -50,4 +58,4 @@ def _record_ends(lines: list[bytes], ended: bool, max_bytes: int) -> Iterator[in
         if not opening:
             yield index + 1
     if indent is not None and ended:
-        yield len(lines)
+        yield index + 1
