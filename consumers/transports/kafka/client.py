@@ -88,7 +88,7 @@ class Reader(Protocol):
         """Read these partitions from these offsets, forgetting anything fetched before."""
 
     def poll(self, limit: int, timeout: float) -> list[Record]:
-        """Return as soon as there are records. An offset out of range is `Interrupted`."""
+        """Return as soon as there are records, to `POLL_BYTES`. An offset out of range is `Interrupted`."""
 
     def positions(self) -> dict[Partition, int]:
         """Just past what `poll` returned, and past any transaction markers and aborted records after it."""

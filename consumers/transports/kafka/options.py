@@ -6,12 +6,15 @@ from pathlib import Path
 
 from consumers.kafka_names import spellings, standard_name
 from consumers.settings import WorkerSettings
+from consumers.transports.interface import TopicSource, TransportError
 from stream_nb.errors import SettingsError
 
 Value = str | bool | int | float
 
-# A fetch is at most this large, which bounds memory on any backlog.
+# A fetch is at most this large before it is unpacked.
 FETCH_BYTES = 8 << 20
+# A poll ends with the record that takes it past this size, unpacked.
+POLL_BYTES = 16 << 20
 # Azure Event Hubs closes the connection on a request of over 1,046,528 bytes. The rest is for ids and names.
 REQUEST_BYTES = 1020 << 10
 # Each topic's own limit is checked before sending, so the client's only has to be out of the way.
@@ -79,6 +82,14 @@ class Options:
             if _SECRET.search(name) and value != "":
                 shown = shown.replace(str(value), "***")
         return shown
+
+
+def unreadable_batch(topic: str, partition: int, offset: int) -> TransportError:
+    return TransportError(
+        f"cannot unpack the records at {TopicSource(topic, partition, offset)}: their producer's batch is "
+        "damaged, or unpacks to more than the Kafka setting receive_message_max_bytes allows (100 MB by "
+        "default). Raise that setting if there is the memory, and lower the producer's batch.size"
+    )
 
 
 def _read_table(table: dict[str, Value]) -> dict[str, Value]:

@@ -12,7 +12,7 @@ from kafka.structs import TopicPartition
 from consumers.transports.interface import Record, TopicSource
 from consumers.transports.kafka.client import Assignment, Partition
 from consumers.transports.kafka.options import Options
-from consumers.transports.kafka.with_kafka_python.fetching import tolerate_header_names
+from consumers.transports.kafka.with_kafka_python.fetching import adapt
 from consumers.transports.kafka.with_kafka_python.library import build, named, translated
 from stream_nb.state import Position
 
@@ -28,8 +28,8 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         config = options.reading | (options.membership if subscribe else {})
         tuning = {"fetch_max_wait_ms": 100, "metadata_max_age_ms": 5000, "metrics_enabled": False}
         fixed = {"auto_offset_reset": "none", "partition_assignment_strategy": [RoundRobinPartitionAssignor]}
-        tolerate_header_names()
         self._consumer = build(KafkaConsumer, options, {**config, **tuning, **fixed})
+        adapt(self._consumer)
         if subscribe:
             self._consumer.subscribe(list(subscribe), listener=self)
 
