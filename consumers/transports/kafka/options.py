@@ -22,6 +22,7 @@ RECORD_BYTES = 100 << 20
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 _SECRET = re.compile(r"password|passphrase|secret|token|jaas|_pem|proxy|oauthbearer_config")
 _FILES = ("ssl_cafile", "ssl_certfile", "ssl_keyfile")
+_OTHER_MECHANISMS = ("sasl_oauth", "sasl_kerberos", "sasl_aws")
 # Exactly-once depends on these, or stream-nb has a setting of its own for them.
 _RESERVED = re.compile(
     r"bootstrap_servers|group_(id|instance_id|protocol)|transaction(al_id|_timeout_ms)|isolation_level"
@@ -113,7 +114,7 @@ def _read_table(table: dict[str, Value]) -> dict[str, Value]:
                 + ("SSL" if layer == "ssl" else "SASL_PLAINTEXT")
             )
     if "SASL" in protocol and "sasl_mechanism" not in given:
-        if others := [name for name in given if name.startswith(("sasl_oauth", "sasl_kerberos"))]:
+        if others := [name for name in given if name.startswith(_OTHER_MECHANISMS)]:
             raise SettingsError(f"the Kafka setting {others[0]} has no effect with PLAIN: set sasl_mechanism")
         given["sasl_mechanism"] = "PLAIN"
     return given

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from consumers.kafka_names import LIBRDKAFKA_NAMES
 from consumers.transports.interface import TransportError
+from consumers.transports.kafka.bearer import log_in
 from consumers.transports.kafka.client import Interrupted, NameTaken, Partition
 from consumers.transports.kafka.options import Options
 from stream_nb.errors import SettingsError
@@ -53,15 +54,21 @@ def translated(options: Options, harmless: int | None = None) -> Iterator[None]:
 
 
 def build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
-    config = {**options.common, "log_level": 0, **ours, **options.given}
+    given, tokens = log_in(options)
+    config = {**options.common, "log_level": 0, **ours, **given}
     dotted = {LIBRDKAFKA_NAMES.get(name, name).replace("_", "."): value for name, value in config.items()}
     for name in ("log_level", "error_cb", "on_delivery"):
         if name in config:
             dotted[name] = dotted.pop(name.replace("_", "."))
+    if tokens:
+        dotted["oauth_cb"] = lambda _: (*tokens.current(), "stream-nb", tokens.extensions)
     try:
         return kind(dotted, logger=_silence)
     except KafkaException as error:
         reason = options.redact(error.args[0].str())
+        if error.args[0].code() == KafkaError.SASL_AUTHENTICATION_FAILED:
+            # The token has run out since `log_in`, and its issuer is away.
+            raise Interrupted(reason) from None
         raise SettingsError(f"confluent-kafka refuses its settings: {reason}") from None
 
 

@@ -7,9 +7,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.sasl.oauth import AbstractTokenProvider
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.structs import TopicPartition
 
 from consumers.transports.interface import TransportError
+from consumers.transports.kafka.bearer import log_in
+from consumers.transports.kafka.bearer.tokens import Tokens
 from consumers.transports.kafka.client import Interrupted, NameTaken, Partition
 from consumers.transports.kafka.options import Options, Value
 from stream_nb.errors import SettingsError
@@ -50,6 +54,37 @@ _log.setLevel(logging.WARNING)
 _log.propagate = False
 
 
+def _keep_last_answer(transport: Any) -> None:
+    """The library drops what arrives together with a disconnection, such as why a login was refused."""
+    receive = transport._sock_recv
+
+    def _sock_recv(self: Any) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        # The next read meets the end again.
+        return data, None if data else error
+
+    transport._sock_recv = _sock_recv
+
+
+_keep_last_answer(KafkaTCPTransport)
+_keep_last_answer(KafkaSSLTransport)
+
+
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+
+    def token(self) -> str:
+        try:
+            return self._tokens.current().text
+        except Interrupted as error:
+            # The kind of failure after which the library connects again.
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._tokens.extensions
+
+
 @contextmanager
 def translated(options: Options) -> Iterator[None]:
     try:
@@ -64,12 +99,15 @@ def translated(options: Options) -> Iterator[None]:
 
 
 def build(kind: Any, options: Options, ours: Mapping[str, Any]) -> Any:
-    given = {_RENAMED.get(name, name): value for name, value in options.given.items()}
+    table, tokens = log_in(options)
+    given = {_RENAMED.get(name, name): value for name, value in table.items()}
     if unknown := sorted(given.keys() - _DEFAULTS.keys()):
         raise SettingsError(f"kafka-python has no setting {unknown[0]}")
     _connection_failure.text = ""
     config = {**options.common, **ours, "bootstrap_timeout_ms": int(options.connect_seconds * 1000)}
     config |= {name: _typed(name, given[name]) for name in given.keys() & kind.DEFAULT_CONFIG}
+    if tokens:
+        config["sasl_oauth_token_provider"] = _TokenProvider(tokens)
     client = kind.__new__(kind)
     try:
         client.__init__(**config)
