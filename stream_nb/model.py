@@ -108,10 +108,15 @@ class StreamNB:
     # Learning
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Forget everything and learn these messages, or on `InputError` stay as before."""
+        """Forget everything and learn these messages, or on any exception stay as before."""
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
-        fresh = type(self)(**self.get_params()).partial_fit(X, y, sample_weight=sample_weight)
+        try:
+            fresh = type(self)(**self.get_params()).partial_fit(X, y, sample_weight=sample_weight)
+        except BaseException as error:
+            # Its note of how far it came is not about this model.
+            vars(error).pop("__notes__", None)
+            raise
         if not any(fresh._trainer.counts.examples()):
             raise InputError("there is nothing to fit: no messages, or each has the weight zero")
         with self._lock:
@@ -189,7 +194,7 @@ class StreamNB:
         return self._lock.read(lambda: self._trainer.label_of(id_hashes([id])[0], content_hash))
 
     def merge(self, other: StreamNB) -> Self:
-        """Add all that `other` has learned. Refuses other fixed settings, and labels that both have read."""
+        """Add all that `other` has learned. Refuses other fixed settings, and shared labels or ids."""
         if other is self or not isinstance(other, StreamNB):
             raise InputError("merge takes another model. To merge a snapshot, open it with StreamNB.load")
         require_same(self.settings, other.settings, "the other model")

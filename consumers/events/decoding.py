@@ -22,7 +22,7 @@ from consumers.settings import Format, WorkerSettings
 from consumers.transports.interface import REQUEST_SOURCE, OversizedRecord, Record
 from stream_nb.errors import InputError
 from stream_nb.inputs.labels import fold_label
-from stream_nb.inputs.messages import Unseen, text_of
+from stream_nb.inputs.messages import MissingFieldCheck, text_of
 from stream_nb.inputs.timestamps import seconds_of
 from stream_nb.readers.event_fields import read_carried
 from stream_nb.readers.json_text import JSON_ERRORS, MAX_OBJECTS, parse, split_objects
@@ -70,7 +70,9 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
         self._kind: type[Event] = kind
         self._paths, self._form, self._settings = paths, form, settings
         self._attributes, self._attribute_prefix = settings.attributes, attribute_prefix
-        self._unseen = Unseen(self._attributes.all, "input" if kind is InputEvent else "labels")
+        self._missing_fields = MissingFieldCheck(
+            self._attributes.all, "input" if kind is InputEvent else "labels"
+        )
         if form == "registry":
             from consumers.events.registry import Registry
 
@@ -147,7 +149,7 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
     def _message(self, document: object, record: Record) -> object:
         found = {}
         if self._attributes.all:
-            self._unseen.note(
+            self._missing_fields.note(
                 found := pick_attributes(self._attributes, self._attribute_prefix, document, record)
             )
         text: object

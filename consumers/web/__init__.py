@@ -8,10 +8,10 @@ from stream_nb.errors import SettingsError
 
 if TYPE_CHECKING:
     from consumers.settings import WorkerSettings
-    from consumers.web.server import Served
+    from consumers.web.server import RunningServer
 
 
-def serving(settings: WorkerSettings) -> AbstractContextManager[Served]:
+def serving(settings: WorkerSettings) -> AbstractContextManager[RunningServer]:
     """Listen on `settings.http` until the block ends. The caller runs the worker that it yields."""
     if not all(map(find_spec, ("starlette", "uvicorn", "httptools", "prometheus_client"))):
         raise SettingsError("--http needs the web extra: pip install 'stream-nb[web]'")

@@ -33,14 +33,14 @@ _SHUTDOWN_SECONDS = 5
 _SEND_BUFFER_BYTES = 128 << 10
 
 
-class Served(NamedTuple):
+class RunningServer(NamedTuple):
     worker: Worker
     url: str
     token: str
 
 
 @contextmanager
-def serve(settings: WorkerSettings) -> Iterator[Served]:
+def serve(settings: WorkerSettings) -> Iterator[RunningServer]:
     given = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not re.fullmatch(r"[!-~]*", given):
         raise SettingsError(f"{TOKEN_VARIABLE} must be printable ASCII without spaces, to fit in a header")
@@ -53,7 +53,7 @@ def serve(settings: WorkerSettings) -> Iterator[Served]:
         with _running(app, listener):
             # A fragment is never sent, so no proxy logs it. The user's own token is not shown.
             log.info("the dashboard is at %s/%s", url, "" if given else f"#token={token}")
-            yield Served(worker, url, token)
+            yield RunningServer(worker, url, token)
 
 
 def _address(text: str) -> tuple[str, int]:

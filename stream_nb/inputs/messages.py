@@ -30,7 +30,7 @@ class AttributeNames(NamedTuple):
         return categories | numbers
 
 
-class Unseen:
+class MissingFieldCheck:
     """A missing value is no error, so a misspelt field would pass in silence. This reports it, once."""
 
     # Enough records to have met a field that most of them leave out.

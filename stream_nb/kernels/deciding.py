@@ -20,16 +20,18 @@ def decide(
     priors_and_thresholds: Floats,
     min_examples: int,
     bar_small: bool,
-) -> tuple[bool, Floats, Integers, Flags]:
-    """Return readiness, probabilities for the classes in `order`, the best of those, and whether it is sure.
+    probabilities: Floats,
+    best: Integers,
+    sure: Flags,
+) -> bool:
+    """Return readiness. Fill in probabilities for the classes in `order`, the best, and whether it is sure.
 
     `priors_and_thresholds` has a row for each column, where a prior of 0 stands for the class's mass. With
     `bar_small`, a class with too few examples gets no probability once two have enough. `scores` becomes log
     probabilities, unnormalised.
     """
     least, ready = least_examples(class_totals, min_examples)
-    probabilities = np.empty((len(scores), len(order)))
-    best, sure, priors = np.zeros(len(scores), np.int64), np.zeros_like(known), np.empty(len(order))
+    priors = np.empty(len(order))
     for column, class_id in enumerate(order):
         barred = bar_small and class_totals[class_id, EXAMPLES] < least
         prior = priors_and_thresholds[column, 0] or max(class_totals[class_id, MASS], 0.5)
@@ -49,4 +51,4 @@ def decide(
         sure[message] = (
             ready and known[message] and probabilities[message, top] >= priors_and_thresholds[top, 1]
         )
-    return ready, probabilities, best, sure
+    return ready

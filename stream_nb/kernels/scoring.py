@@ -165,14 +165,15 @@ def score(
     min_examples: int,
     smoothing: float,
     coefficients: Floats,
-) -> tuple[Floats, Flags]:
-    """Return each message's evidence for each class, and whether it has a known token.
+    scores: Floats,
+    known: Flags,
+) -> None:
+    """Fill in each message's evidence for each class, and whether it has a known token. Both start as zeros.
 
     `coefficients` is a slope, then an offset for each of the first classes. `left_out` is empty, or has a row
     for each message: its number of keys, and the class and amount of its own counts, which are then not read.
     """
     messages, class_count = len(bounds) - 1, len(class_totals)
-    scores, known = np.zeros((messages, class_count)), np.zeros(messages, np.bool_)
     integers = np.empty(3 * _RUN + WINDOW, np.int64)
     floats = np.zeros((class_count + 5) * _RUN + class_count, np.float32)
     values, sorting = pointer(integers), pointer(integers[_RUN:])
@@ -205,7 +206,6 @@ def score(
                 coefficients[1 + class_id] if 1 + class_id < len(coefficients) else 0
             )
     keep_alive((integers, floats))
-    return scores, known
 
 
 @kernel

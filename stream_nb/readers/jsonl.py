@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from stream_nb.errors import InputError
-from stream_nb.inputs.messages import Unseen, descend
+from stream_nb.inputs.messages import MissingFieldCheck, descend
 from stream_nb.readers.batching import ParsedMessage, batch_messages
 from stream_nb.readers.event_fields import (
     DEFAULT_FIELDS,
@@ -50,7 +50,7 @@ class _RecordReader:
     def __init__(self, file: OpenFile) -> None:
         self._file, self._fields, self._attributes = file, file.options.fields, file.options.attributes
         self._roles: _FieldRoles | None = None
-        self._unseen = Unseen(self._attributes.all, file.name)
+        self._missing_fields = MissingFieldCheck(self._attributes.all, file.name)
         self._carry = self._fields.carry
         self._has_attributes = bool(self._attributes.all)
         self._array_is_record = file.options.array_is_record
@@ -66,7 +66,7 @@ class _RecordReader:
                 yield from self._several(number, source, error)
             else:
                 yield message
-        self._unseen.report()
+        self._missing_fields.report()
 
     def _several(self, number: int, line: str, error: InputError) -> Iterator[ParsedMessage]:
         """A line that is no message may hold an array of them."""
@@ -99,7 +99,7 @@ class _RecordReader:
         attributes = carried = None
         if self._has_attributes:
             attributes = self._attributes.values(lambda name: descend(record, roles.attribute_prefix + name))
-            self._unseen.note(attributes)
+            self._missing_fields.note(attributes)
         if self._carry:
             carried = read_carried(self._carry, partial(_find, record, source))
         # Nearly every record has one plain string, and this is the quickest way to it.

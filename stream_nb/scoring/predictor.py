@@ -35,7 +35,7 @@ class Predictor:
     def __init__(self, counts: Counts, likelihood: Likelihood, settings: Settings) -> None:
         self._counts, self._likelihood, self._settings = counts, likelihood, settings
         self._priors = PriorsAndThresholds(settings, likelihood.rule.learns_priors)
-        self._is_fitted = likelihood.rule.is_fitted
+        self._needs_calibration = likelihood.rule.needs_calibration
         # With the `Counts.class_changes` that they were found at.
         self._classes: tuple[int, ActiveClasses | None] = (-1, None)
 
@@ -68,7 +68,7 @@ class Predictor:
 
     def best_labels(self, verdicts: Verdicts) -> NDArray[Any]:
         """With nothing to choose between, each is None."""
-        if len(verdicts.labels) < 1 + self._is_fitted:
+        if len(verdicts.labels) < (2 if self._needs_calibration else 1):
             return np.full(len(verdicts.best), None)
         return np.array(verdicts.labels)[verdicts.best]
 
@@ -121,9 +121,15 @@ class Predictor:
         # Ageing keeps a class's examples, but one with half a message's weight left is as good as unknown.
         if counts.clock and np.count_nonzero(totals[:, MASS] >= ONE * counts.current_weight() / 2) < 2:
             known = np.zeros_like(known)
-        return deciding.decide(
-            scores, known, totals, classes.class_ids, classes.priors_and_thresholds, least, self._is_fitted
+        size, order = len(known), classes.class_ids
+        probabilities, best, sure = (
+            np.empty((size, len(order))),
+            np.zeros(size, np.int64),
+            np.zeros(size, np.bool_),
         )
+        rules = (classes.priors_and_thresholds, least, self._needs_calibration)
+        ready = deciding.decide(scores, known, totals, order, *rules, probabilities, best, sure)
+        return ready, probabilities, best, sure
 
 
 def joined(parts: list[Verdicts]) -> Verdicts:

@@ -18,7 +18,6 @@ class RefitSchedule:
         self, class_totals: Integers, class_ids: Integers, weights: Floats, min_examples: int
     ) -> tuple[int, Integers, bool]:
         """Call it before the messages are added. `kernels.sampling.advance` describes the results."""
-        # An array that a kernel returns costs more than one that it fills.
         serials = np.zeros(len(class_ids), np.int64)
         due, turnover = sampling.advance(self._state, class_totals, class_ids, weights, min_examples, serials)
         return due, serials, turnover

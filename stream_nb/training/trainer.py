@@ -247,7 +247,7 @@ class Trainer:
         due, serials, classes_change = self._schedule.advance(
             counts.table.class_totals, class_ids, weights, self.settings.min_examples
         )
-        if due and likelihood.rule.is_fitted:
+        if due and likelihood.rule.needs_calibration:
             pieces = list(_cut(pieces, due))
         for tokens in pieces:
             span = slice(done, done := done + len(tokens))

@@ -21,7 +21,7 @@ class Calibrated(Rule):
     channels = ("words", "shapes", "pairs")
     damped = True
     arrays_are_counts = False
-    is_fitted = True
+    needs_calibration = True
 
     def __init__(self, counts: Counts, alpha: float, min_examples: int, budget: int) -> None:
         super().__init__(counts, alpha, min_examples, budget)
@@ -85,7 +85,11 @@ class Calibrated(Rule):
         self, keys: Integers, bounds: Integers, left_out: Integers, coefficients: Floats
     ) -> tuple[Floats, Flags]:
         table, smoothing = self._counts.table, self._alpha * self._counts.current_weight()
-        return scoring.score(
+        scores, known = (
+            np.zeros((len(bounds) - 1, len(table.class_totals))),
+            np.zeros(len(bounds) - 1, np.bool_),
+        )
+        scoring.score(
             table.slots,
             table.pool,
             table.stats,
@@ -96,4 +100,7 @@ class Calibrated(Rule):
             self._min_examples,
             smoothing,
             coefficients,
+            scores,
+            known,
         )
+        return scores, known

@@ -28,7 +28,7 @@ class Rule:
     learns_priors: ClassVar[bool] = True
     # Whether the rule is fitted to the classes that have `min_examples`. It then needs two classes to choose
     # from, leaves the smaller ones out, and is asked to `refit` as the counts grow.
-    is_fitted: ClassVar[bool] = False
+    needs_calibration: ClassVar[bool] = False
 
     def __init__(self, counts: Counts, alpha: float, min_examples: int, budget: int) -> None:
         """`budget` is the bytes that a sample of messages may take."""

@@ -10,7 +10,7 @@ from consumers.events.submitted_labels import LabelStreamDecoder, encode_submitt
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import Record, TopicSource
 from stream_nb import StreamNB
-from stream_nb.inputs.messages import Unseen
+from stream_nb.inputs.messages import MissingFieldCheck
 
 FIELDS = {"categorical": ["host.name"], "numeric": ["ms"]}
 FLAGS = "--categorical host.name --numeric ms"
@@ -60,7 +60,7 @@ def test_a_worker_adopts_no_model_whose_fields_it_does_not_read(desk, caplog):
 
 
 def test_a_field_that_never_comes_is_reported(desk, caplog):
-    desk.add("events", *EVENTS * (Unseen.PATIENCE // len(EVENTS) + 1))
+    desk.add("events", *EVENTS * (MissingFieldCheck.PATIENCE // len(EVENTS) + 1))
     desk.run(labels="events", classifier={"numeric": ["ms", "sm"]})
     desk.add("few.jsonl", *EVENTS)
     assert "few.jsonl: none of 40 records has the field 'sm'" in (
