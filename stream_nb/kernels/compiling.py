@@ -2,11 +2,12 @@
 
 import logging
 import zlib
+from annotationlib import get_annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args, get_origin
 
 import numba
 from numba.core import event
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 # numba's cache watches only a kernel's own file, so the files that kernels share go into the cache's name.
 _SHARED = ("compiling.py", "intrinsics.py", "cells.py")
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
+_PLAIN = (None, bool, int, float)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -31,6 +33,8 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     with suppress(RuntimeError):
         compiled.enable_caching()
     compiled.compile = partial(_compile_whole, compiled.compile)
+    if not _has_array(get_annotations(function)["return"]):
+        return cast(F, compiled)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
@@ -44,6 +48,11 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
         raise cause
 
     return cast(F, call)
+
+
+def _has_array(result: Any) -> bool:
+    """Whether a kernel with this return annotation may return an array."""
+    return any(map(_has_array, get_args(result))) if get_origin(result) is tuple else result not in _PLAIN
 
 
 def _compile_whole(compile_or_load: Callable[[Any], Any], signature: Any) -> Any:

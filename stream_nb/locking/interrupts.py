@@ -41,7 +41,8 @@ class _HeldSignals:
         if get_ident() != self._main_thread:
             return
         if not self._depth:
-            for number in _NUMBERS:
+            # Signals with no handler written in Python are mostly at their default, which is zero.
+            for number in filter(_signal.getsignal, _NUMBERS):
                 if callable(handler := _signal.getsignal(number)) and handler is not self._stand_in:
                     self._handlers[number] = handler
                     _sigaction(number, None, self._native[number])

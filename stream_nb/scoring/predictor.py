@@ -1,6 +1,5 @@
 """Turn likelihoods into verdicts and explanations. Changes no count."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +53,8 @@ class Predictor:
         """At least one for each piece. With `as_logs` they hold the logarithms of the probabilities."""
         self._counts.check_form(batch.scheme, batch.columns)
         classes, parts = self.classes(), []
-        for tokens in _cut(batch.pieces, _MAX_SCORES // (len(self._counts.classes.labels) + 1)):
+        most = _MAX_SCORES // (len(self._counts.classes.labels) + 1)
+        for tokens in batch.pieces if batch.size <= most else _cut(batch.pieces, most):
             scores, known = self._likelihood.score(tokens)
             ready, probabilities, best, sure = self._decide(scores, known, classes)
             likeliest = None
@@ -140,13 +140,8 @@ def joined(parts: list[Verdicts]) -> Verdicts:
     return Verdicts(first.ready, first.labels, *present)
 
 
-def _cut(pieces: list[Tokens], most: int) -> Iterator[Tokens]:
-    for tokens in pieces:
-        if len(tokens) <= most:
-            yield tokens
-        else:
-            for first in range(0, len(tokens), most):
-                yield tokens.part(first, first + most)
+def _cut(pieces: list[Tokens], most: int) -> list[Tokens]:
+    return [tokens.part(first, first + most) for tokens in pieces for first in range(0, len(tokens), most)]
 
 
 def _likeliest(probabilities: Floats, best: Integers) -> Integers:
