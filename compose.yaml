@@ -6,6 +6,6 @@
 services:
   kafka:
     # The image's own defaults make one node that advertises localhost:9092 and allows transactions.
-    image: apache/kafka:4.1.2
+    image: apache/kafka:4.4.0
     ports:
       - "127.0.0.1:9092:9092"

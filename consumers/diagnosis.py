@@ -9,7 +9,10 @@ from consumers.events.submitted_labels import LabelStreamDecoder
 from consumers.settings import WorkerSettings
 from consumers.transports.kafka.cluster import Cluster, check_allowed, is_compacted, partitions_of
 from consumers.transports.kafka.labels import label_offsets, retention_warnings
+from consumers.transports.kafka.markers import marker_warnings
+from consumers.transports.kafka.new_group import refuse_lost_offsets, used_output
 from consumers.transports.kafka.offsets import input_offsets
+from consumers.transports.kafka.rivals import ModelIdentity, refuse_rivals
 from stream_nb.errors import StreamNBError
 from stream_nb.inputs.messages import AttributeNames
 from stream_nb.snapshots import SnapshotFolder
@@ -33,6 +36,8 @@ def diagnose(settings: WorkerSettings) -> Iterator[Finding]:
             yield "problem", str(error)
         checks = [_labels(cluster, settings, settings.labels, positions)] if settings.labels else []
         checks += [_input(cluster, settings, name) for name in settings.inputs]
+        if settings.inputs:
+            checks += [_broker(cluster), _group(cluster, settings)]
         if checks:
             checks += [_output(cluster, name) for name in (*settings.output_names, settings.dead_letter_name)]
         for check in checks:
@@ -72,6 +77,26 @@ def _input(cluster: Cluster, settings: WorkerSettings, name: str) -> Iterator[Fi
     backlog = sum(map(len, left.values())) if committed or settings.start == "earliest" else 0
     yield "ok", f"{name}: a backlog of {backlog} records for the group {group}"
     yield "ok", f"{name}: one worker for each partition, so at most {len(partitions)}"
+
+
+def _broker(cluster: Cluster) -> Iterator[Finding]:
+    for warning in marker_warnings(cluster.options):
+        yield "warning", warning
+
+
+def _group(cluster: Cluster, settings: WorkerSettings) -> Iterator[Finding]:
+    # A missing input has been reported.
+    topics = {name: topic for name in settings.inputs if (topic := cluster.admin.describe(name))}
+    if not (partitions := partitions_of(topics)):
+        return
+    unread = not cluster.admin.committed(partitions) and any(
+        cluster.admin.offsets(partitions, end=True).values()
+    )
+    if unread and (used := used_output(cluster, settings)):
+        refuse_lost_offsets(cluster, settings, used)
+    if model := ModelIdentity.of_worker(settings):
+        refuse_rivals(cluster, model, members := cluster.admin.members())
+        yield "ok", f"the group {cluster.options.group} has {len(members)} workers, and no different model"
 
 
 def _decoding(cluster: Cluster, name: str, decoder: InputDecoder | LabelDecoder) -> Finding:

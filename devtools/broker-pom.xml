@@ -9,8 +9,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <!-- 4.3 and 4.4.0 can drop a transaction's markers when a broker restarts: KAFKA-20734. -->
-      <version>4.2.2</version>
+      <version>${kafka.version}</version>
     </dependency>
     <!-- Kafka's artifact leaves the logging back end to its user. -->
     <dependency>

@@ -17,6 +17,8 @@ from typing import Self
 
 from devtools.servers import HOST, reserve_port, running
 
+# The latest release, which can lose a transaction's markers (KAFKA-20734), and the latest that cannot.
+LATEST, SOUND = "4.4.0", "4.2.2"
 _POM = Path(__file__).with_name("broker-pom.xml")
 _START_SECONDS = 120
 _STARTED = b"Kafka Server started"
@@ -53,19 +55,19 @@ def missing_tools() -> list[str]:
     return [tool for tool in ("java", "mvn") if shutil.which(tool) is None]
 
 
-def fetch_jars() -> Path:
+def fetch_jars(version: str = LATEST) -> Path:
     """Return the folder of the broker's jars in the user's cache. The first call blocks on Maven."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stream-nb")
-    jars = cache / f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
+    jars = cache / f"kafka-{version}-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
     if jars.is_dir():
         return jars
-    print(f"Fetching Apache Kafka with Maven into {jars}", file=sys.stderr)
+    print(f"Fetching Apache Kafka {version} with Maven into {jars}", file=sys.stderr)
     cache.mkdir(parents=True, exist_ok=True)
     # Renamed once whole, so that an interrupted fetch never passes for a finished one.
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         pom, fetched = shutil.copy(_POM, scratch), Path(scratch, "jars")
         goals = ["validate", "dependency:copy-dependencies"]
-        options = ["-DincludeScope=runtime", f"-DoutputDirectory={fetched}"]
+        options = [f"-Dkafka.version={version}", "-DincludeScope=runtime", f"-DoutputDirectory={fetched}"]
         _run(["mvn", "-B", "-q", "-f", str(pom), *goals, *options], "Maven could not fetch Apache Kafka")
         if not jars.is_dir():
             fetched.rename(jars)
@@ -80,7 +82,12 @@ class Broker:
     """
 
     def __init__(
-        self, folder: Path, port: int = 0, listeners: dict[str, str] | None = None, properties: str = ""
+        self,
+        folder: Path,
+        port: int = 0,
+        listeners: dict[str, str] | None = None,
+        properties: str = "",
+        version: str = LATEST,
     ) -> None:
         if missing := missing_tools():
             raise BrokerError(f"the broker needs Java 25 and Maven 3.10; not found: {', '.join(missing)}")
@@ -98,7 +105,7 @@ class Broker:
         )
         self._properties.write_text(fixed + properties)
         # The quick compiler alone starts the broker seconds sooner.
-        self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", str(fetch_jars() / "*")]
+        self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", str(fetch_jars(version) / "*")]
         self._process: subprocess.Popen[bytes] | None = None
         self._running = ExitStack()
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")

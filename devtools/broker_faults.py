@@ -15,7 +15,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from devtools.broker import Broker
+from devtools.broker import LATEST, SOUND, Broker
 from devtools.broker_group import GroupView, GroupWatch
 from devtools.broker_topics import PATIENCE, Topics, wait_until
 from devtools.broker_traffic import BrokenPromise, Traffic
@@ -74,7 +74,9 @@ class Drill:
             wait_until(lambda name=name: self._learned(name) == self._traffic.labelled, f"{name} to learn")
             self._stop(name)
         folders = [path for path in self._folder.iterdir() if path.is_dir() and self._learned(path.name)]
-        return self._traffic.audit(folders) | {"faults": faults, "slowest_recovery_seconds": slowest}
+        written = sum(log.read_text().count("wrote it again") for log in self._folder.glob("*.log"))
+        counts = {"faults": faults, "lost_markers_written": written}
+        return self._traffic.audit(folders) | counts | {"slowest_recovery_seconds": slowest}
 
     def kill(self, name: str | None = None) -> None:
         name = name or self._random.choice(_NAMED)
@@ -179,6 +181,7 @@ class Drill:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--client", choices=["kafka-python", "confluent-kafka"], default="kafka-python")
+    parser.add_argument("--kafka", default=LATEST, help=f"the broker's release, such as {SOUND}")
     parser.add_argument("--messages", type=int, default=1_000_000)
     parser.add_argument("--faults", type=int, default=56)
     parser.add_argument("--outage", type=float, default=60, help="seconds for which the broker is gone, once")
@@ -187,7 +190,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as storage,
         tempfile.TemporaryDirectory() as models,
-        Broker(Path(storage)) as broker,
+        Broker(Path(storage), version=given.kafka) as broker,
         closing(Drill(broker, Path(models), given.client, given.seed)) as drill,
     ):
         print(json.dumps(drill.run(given.messages, given.faults, given.outage), indent=2))

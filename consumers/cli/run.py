@@ -65,6 +65,10 @@ def run(
     accept_input_loss: Annotated[
         bool, Option("--accept-input-loss", help="Go on although input on Kafka has expired unread.")
     ] = False,
+    accept_new_group: Annotated[
+        bool,
+        Option("--accept-new-group", help="Go on although the group has no offsets and its output is used."),
+    ] = False,
     accept_bad_records: Annotated[
         bool, Option("--accept-bad-records", help="Go on although nearly every record is bad.")
     ] = False,

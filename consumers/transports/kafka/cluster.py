@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from importlib.util import find_spec
 from typing import cast
@@ -102,16 +102,17 @@ class Cluster:
         return {partition: range(starts[partition], ends[partition]) for partition in partitions}
 
     def sample(self, partition: Partition, span: range) -> list[Record]:
-        """Read at least the records in `span`, outside any group."""
-        records: list[Record] = []
+        return list(self.read(partition, span))
+
+    def read(self, partition: Partition, span: range) -> Generator[Record]:
+        """Yield at least the records in `span`, read outside any group."""
         deadline = time.monotonic() + _SETTLING_SECONDS
         with closing(self.client.Reader(self.options)) as reader:
             reader.place({partition: span.start})
             while reader.positions().get(partition, span.start) < span.stop:
                 if time.monotonic() > deadline:
                     raise Interrupted(f"the broker sent no records of the topic {partition[0]!r}")
-                records += reader.poll(len(span), _RETRY_SECONDS)
-        return records
+                yield from reader.poll(len(span), _RETRY_SECONDS)
 
     def back_off(self, error: Interrupted) -> None:
         """Pause before a retry, and log the cause at most every 30 seconds."""

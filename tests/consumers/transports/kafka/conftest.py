@@ -105,9 +105,15 @@ def client(request):
 
 
 @pytest.fixture
-def scene(broker, client):
-    made = Scene(broker.address, client)
-    yield made
-    for worker in made.workers:
-        worker.close()
-    made.stop_services()
+def new_scene(broker):
+    scenes = []
+    yield lambda client: scenes.append(Scene(broker.address, client)) or scenes[-1]
+    for made in scenes:
+        for worker in made.workers:
+            worker.close()
+        made.stop_services()
+
+
+@pytest.fixture
+def scene(new_scene, client):
+    return new_scene(client)

@@ -28,7 +28,8 @@ def test_a_sound_setup_passes_and_nothing_is_changed(scene, topics, check, tmp_p
     topics.write(scene.input, events(50, text="hello"), range(2))
     result = check()
     assert result.exit_code == 0, result.output
-    assert all(line.startswith("ok") for line in result.stdout.splitlines())
+    [warning] = [line for line in result.stdout.splitlines() if not line.startswith("ok")]
+    assert warning.startswith("warning  this broker is Kafka 4.3 or later")
     for finding in ("3 records to learn", "20 of 20 recent", "backlog of 50", "will be created"):
         assert finding in result.stdout
     assert {name for name in topics.partitions() if scene.name in name} == {scene.labels, scene.input}

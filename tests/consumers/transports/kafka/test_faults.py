@@ -5,15 +5,17 @@ from contextlib import closing
 
 import pytest
 
+from devtools.broker import LATEST, SOUND, Broker
 from devtools.broker_faults import KINDS, Drill
 from devtools.broker_topics import wait_until
 
 pytestmark = pytest.mark.faults
 
 
-@pytest.fixture
-def broker(own_broker):
-    return own_broker
+@pytest.fixture(params=[LATEST, SOUND])
+def broker(broker_tools, request, tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("broker"), version=request.param) as running:
+        yield running
 
 
 def test_the_promise_holds_through_one_fault_of_each_kind(broker, client, tmp_path):

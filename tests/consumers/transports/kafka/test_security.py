@@ -199,6 +199,18 @@ def test_missing_permissions_are_named_and_the_documented_ones_suffice(scene, to
     wait_until(lambda: topics.values(scene.output) == [b"x"], "the prediction")
 
 
+@pytest.mark.parametrize("client", ["confluent-kafka"])
+def test_settings_that_turn_the_guard_of_markers_off_are_warned_of(scene, topics, secured, keys, caplog):
+    topics.create(scene.input)
+    topics.write(scene.input, [b"x"])
+    scene.scorer(**secured("TLS", ssl_endpoint_identification_algorithm="https")).close()
+    assert "KAFKA-20734" not in caplog.text
+    given = secured("TLS", ssl_ca_pem=(keys / "ca.crt").read_text())
+    del given["kafka"]["ssl_cafile"]
+    scene.scorer(**given).catch_up()
+    assert re.search("KAFKA-20734.*kafka-python has no setting ssl_ca_pem", caplog.text)
+
+
 def test_learning_needs_no_right_to_a_group(scene, topics, secured):
     topics.create(scene.labels)
     allow_only(topics, "GROUP", scene.name, "DESCRIBE_CONFIGS")
