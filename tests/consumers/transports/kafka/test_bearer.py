@@ -319,3 +319,28 @@ def test_missing_aws_credentials_and_a_missing_extra_are_named(tables, monkeypat
     monkeypatch.setitem(sys.modules, "botocore.session", None)
     with pytest.raises(SettingsError, match=r"stream-nb\[msk\]"):
         tokens_for(tables["IAM"])
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("listener", ["OAUTH", "IAM"])
+def test_a_process_logs_in_from_variables_and_exits(scene, topics, broker, tables, listener, tmp_path):
+    for name in (scene.labels, scene.input):
+        topics.create(name)
+        topics.write(
+            name, [b'{"text": "%b", "label": "%b"}' % (word, word) for word in (b"ham", b"spam") * 5]
+        )
+    names = {"labels": scene.labels, "input": scene.input, "output": scene.output, "model": tmp_path}
+    given = scene.given | names | {"bootstrap": broker.addresses[listener], "until_idle": True}
+    given |= {f"kafka__{name}": value for name, value in tables[listener].items()}
+    variables = {f"STREAM_NB_{name.upper()}": str(value) for name, value in given.items()}
+    for command in ("check", "run"):
+        done = subprocess.run(
+            [sys.executable, "-m", "consumers.cli", command],
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert SECRET not in done.stdout + done.stderr
+    assert len(topics.awaited(scene.output, 10)) == 10
