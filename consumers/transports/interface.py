@@ -91,11 +91,15 @@ class Outgoing(msgspec.Struct, gc=False):
 
     @property
     def size(self) -> int:
-        size = len(self.value) + len(self.key or b"")
-        for name, value in self.headers or ():
-            # The two lengths are written too.
-            size += len(name) + len(value or b"") + 4
-        return size
+        return size_of(self)
+
+
+def size_of(record: Record | Outgoing) -> int:
+    size = len(record.value or b"") + len(record.key or b"")
+    for name, value in record.headers or ():
+        # The two lengths are written too.
+        size += len(name) + len(value or b"") + 4
+    return size
 
 
 class SizeLimit(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from consumers.transports.interface import Record, TopicSource
+from consumers.transports.interface import Record, TopicSource, size_of
 from consumers.transports.kafka.client import Assignment, Partition
 from consumers.transports.kafka.options import POLL_BYTES, Options, unreadable_batch
 from consumers.transports.kafka.with_confluent.library import build, named, translated, with_offsets
@@ -87,9 +87,7 @@ class Reader:
                     source = TopicSource(topic, partition, offset)
                     records.append(Record(value, source, key, headers, time if time >= 0 else None))
                     positions[topic, partition] = offset + 1
-                    room -= len(value or b"") + len(key or b"")
-                    if headers:
-                        room -= sum(len(name) + len(data or b"") for name, data in headers)
+                    room -= size_of(records[-1]) if headers else len(value or b"") + len(key or b"")
                     if room <= 0:
                         break
                 elif error.code() == KafkaError._PARTITION_EOF:
