@@ -20,7 +20,15 @@ from consumers.transports.kafka.with_kafka_python.library import build, named, t
 OFFSETS_TOPIC = "__consumer_offsets"
 # A broker does not tell its release, but 4.3.0 added this version of the request DescribeLogDirs.
 _FIRST_FAULTY = 5
-_CONNECTION_SETTINGS = ("security_protocol", "ssl_", "sasl_", "client_id", "proxy_url", "socks5_proxy")
+_CONNECTION_SETTINGS = (
+    "security_protocol",
+    "ssl_",
+    "sasl_",
+    "https_",
+    "client_id",
+    "proxy_url",
+    "socks5_proxy",
+)
 
 
 class Forbidden(TransportError):
