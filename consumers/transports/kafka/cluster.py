@@ -9,9 +9,9 @@ from importlib.util import find_spec
 from typing import cast
 
 from consumers.settings import WorkerSettings
-from consumers.transports.interface import Record, TransportError, TransportUnavailableError
+from consumers.transports.interface import Record, TransportError, TransportUnavailableError, size_of
 from consumers.transports.kafka.client import Client, Interrupted, Partition, Topic
-from consumers.transports.kafka.options import Options
+from consumers.transports.kafka.options import POLL_BYTES, Options
 from stream_nb.errors import SettingsError
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,14 @@ class Cluster:
         return {partition: range(starts[partition], ends[partition]) for partition in partitions}
 
     def sample(self, partition: Partition, span: range) -> list[Record]:
-        return list(self.read(partition, span))
+        """At least the records in `span`, or the first `POLL_BYTES` of them."""
+        records, size = [], 0
+        with closing(self.read(partition, span)) as reading:
+            for record in reading:
+                records.append(record)
+                if (size := size + size_of(record)) >= POLL_BYTES:
+                    break
+        return records
 
     def read(self, partition: Partition, span: range) -> Generator[Record]:
         """Yield at least the records in `span`, read outside any group."""

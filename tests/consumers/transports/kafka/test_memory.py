@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from consumers.transports.interface import TransportError
+from consumers.transports.kafka import input_sampler
 from consumers.transports.kafka.options import POLL_BYTES
 from stream_nb import StreamNB
 
@@ -66,6 +67,13 @@ def test_records_that_did_not_fit_are_forgotten_at_a_seek(scene, topics):
     worker.labels.seek({})
     worker.batch(worker.labels)
     assert [record.source.offset for record in worker.learn()] == list(range(40))
+
+
+def test_a_sample_for_review_is_bounded(scene, topics):
+    topics.create(scene.input)
+    topics.write(scene.input, [LARGE] * 60, compression_type="zstd")
+    [records] = input_sampler(scene.settings(input=scene.input, output=scene.output)).sample(500)
+    assert 0 < len(records) * len(LARGE) < 3 * POLL_BYTES
 
 
 def test_a_producer_batch_past_the_limit_is_named_and_the_remedy_works(scene, topics):
