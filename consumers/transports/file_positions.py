@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -96,6 +97,16 @@ class FilePosition(NamedTuple):
 
 def _line_checksum(line: bytes) -> str:
     return xxh3_64_hexdigest(line.strip())
+
+
+def file_identities(path: Path) -> frozenset[str]:
+    """See `LabelStream.identities`. They outlast rotation, and containers may mount a folder anywhere."""
+    path = path.resolve()
+    identities = {f"path:{path}"}
+    with suppress(OSError):
+        folder = path.parent.stat()
+        identities.add(f"folder:{folder.st_dev}:{folder.st_ino}:{path.name}")
+    return frozenset(identities)
 
 
 def file_position(position: Position) -> FilePosition:

@@ -4,7 +4,9 @@ import logging
 import os
 from pathlib import Path
 
+from consumers.checkpoints.claims import FolderClaimedError, claiming
 from consumers.settings import WorkerSettings
+from consumers.transports.file_positions import file_identities
 from consumers.transports.selection import publish
 from stream_nb.snapshots import SnapshotFolder
 
@@ -24,6 +26,11 @@ def with_default_labels(settings: WorkerSettings) -> WorkerSettings:
         # With input, a folder that holds no model is more likely misspelt than new.
         if settings.inputs or (header and (other_streams or not os.access(settings.model, os.W_OK))):
             return settings
-        publish(settings, str(path), [])
+        # One that reads a pipe, or has written no snapshot yet, has left no positions.
+        try:
+            with claiming(folder, f"the file {path}", file_identities(path)):
+                publish(settings, str(path), [])
+        except FolderClaimedError:
+            return settings
     log.info("labels are kept in %s", path)
     return settings.model_copy(update={"labels": str(path)})

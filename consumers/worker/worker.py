@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from consumers.checkpoints.claims import claiming
 from consumers.checkpoints.label_log import LabelLog
 from consumers.checkpoints.learned_files import without_edited
 from consumers.checkpoints.missing_labels import reached_before, refuse_missing_labels
@@ -63,6 +64,7 @@ class Worker:
         check_settings(settings.classifier)
         self._folder = SnapshotFolder(settings.model)
         self._label_log = LabelLog(self._folder)
+        self._first_entries = self._folder.entries()[:1]
         self._first_state = state = self._newest_state(settings)
         if state is None and settings.inputs and not (settings.labels or settings.bootstrap):
             raise SnapshotError(f"no model in {self._folder.path}: train one first, or give --labels")
@@ -146,6 +148,11 @@ class Worker:
                 # kind: in `self.settings`, that would keep the worker from adopting a model of another kind.
                 settings = self.settings.with_stored(state.header if state else None, "kind")
                 streams = stack.enter_context(open_transport(settings))
+            if labels := streams.labels:
+                stack.enter_context(claiming(self._folder, labels.name, labels.identities()))
+                # A worker that has just made way for this one may have saved more.
+                if self._folder.entries()[:1] != self._first_entries:
+                    state = self._newest_state(self.settings)
             self._start(streams, state)
             del state
             watcher = stack.enter_context(closing(SnapshotWatcher(self._folder, self.settings)))

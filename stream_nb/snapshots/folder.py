@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -95,13 +96,14 @@ class SnapshotFolder:
         Load the model to be changed inside the block, so that two commands build on each other's work.
         Running workers take no lock: they adopt the new generation and catch up from its positions.
         """
-        with self.storage.lock():
-            yield self._write_next_generation
+        with self.storage.lock() as confirm_lock:
+            yield partial(self._write_next_generation, confirm_lock)
 
-    def _write_next_generation(self, state: ModelState) -> Location:
+    def _write_next_generation(self, confirm_lock: Callable[[], None], state: ModelState) -> Location:
         progress = state.header.progress
         generation = max(self.newest_generation() or 0, progress.generation) + 1
         header = replace(state.header, progress=replace(progress, generation=generation))
+        confirm_lock()
         return self.write(replace(state, header=header))
 
     def _prune(self, written: str) -> None:

@@ -2,16 +2,17 @@
 
 import logging
 import os
+import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal
 
 from stream_nb.errors import SnapshotError
 from stream_nb.snapshots.file import read_file, verify_file, write_file
-from stream_nb.snapshots.names import LOCK
+from stream_nb.snapshots.names import CLAIM, LOCK
 from stream_nb.state import Header, ModelState
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class LocalStorage:
                     shutil.rmtree(leftover, ignore_errors=True)
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self) -> Iterator[Callable[[], None]]:
         """The system releases the lock if the process dies. On Unix it is a `flock` on the file."""
         lock = _file_lock(self.path / LOCK)
         try:
@@ -90,12 +91,39 @@ class LocalStorage:
         except OSError as error:
             raise SnapshotError(f"cannot write snapshots in {self.path}: {error.strerror}") from error
         try:
-            yield
+            yield lambda: None
         finally:
             lock.release()
 
     def is_locked(self) -> bool:
         return _is_held(self.path / LOCK)
+
+    @contextmanager
+    def claim(self, note: bytes, conflicts: Callable[[bytes], bool]) -> Iterator[bytes | None]:
+        """A claim is a file with the note. It stands while the file beside it is locked."""
+        ours, rival = self.path / f"{CLAIM}{secrets.token_hex(8)}.note", None
+        with ExitStack() as stack:
+            try:
+                _create(self.path)
+                stack.callback(_withdraw, ours)
+                stack.enter_context(_file_lock(ours.with_suffix(".lock")))
+                ours.with_suffix(".draft").write_bytes(note)
+                ours.with_suffix(".draft").replace(ours)
+                for other in set(self.path.glob(f"{CLAIM}*.note")) - {ours}:
+                    with suppress(FileNotFoundError):
+                        if not _is_held(other.with_suffix(".lock")):
+                            _withdraw(other)
+                        elif conflicts(theirs := other.read_bytes()):
+                            rival = theirs
+            except OSError as error:
+                raise SnapshotError(f"cannot write in {self.path}: {error.strerror}") from error
+            yield rival
+
+
+def _withdraw(claim: Path) -> None:
+    for suffix in ".note", ".draft", ".lock":
+        with suppress(OSError):
+            claim.with_suffix(suffix).unlink()
 
 
 def _file_lock(path: Path) -> BaseFileLock:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from stream_nb.state import Progress
 
 LOCK = ".stream-nb-lock"
+# Each claim's name starts with this.
+CLAIM = ".stream-nb-claim-"
 
 _TIME = "%Y%m%dT%H%M%S.%fZ"
 _NAME = re.compile(r"snapshot-g(\d+)-p(\d+)-(\d{8}T\d{6}\.\d{6}Z)\.safetensors")

@@ -1,5 +1,6 @@
 """What a folder of snapshots needs from the place that keeps it."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, Protocol
@@ -32,10 +33,13 @@ class Storage(Protocol):
     def delete_unfinished(self, before: float) -> None:
         """Remove what writers that crashed before that time left behind."""
 
-    def lock(self) -> AbstractContextManager[None]:
-        """Wait for the folder's lock."""
+    def lock(self) -> AbstractContextManager[Callable[[], None]]:
+        """Wait for the folder's lock. Yield a function that raises `SnapshotError` if it has been lost."""
 
     def is_locked(self) -> bool: ...
+
+    def claim(self, note: bytes, conflicts: Callable[[bytes], bool]) -> AbstractContextManager[bytes | None]:
+        """Show `note` to other processes, and yield the note of a living one that `conflicts`, if any."""
 
 
 def open_storage(folder: Location) -> Storage:

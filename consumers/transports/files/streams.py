@@ -12,7 +12,7 @@ from types import MappingProxyType
 from msgspec.structs import replace
 
 from consumers.settings import WorkerSettings
-from consumers.transports.file_positions import file_position
+from consumers.transports.file_positions import file_identities, file_position
 from consumers.transports.files.appending import (
     OWNER_ONLY,
     SHARED,
@@ -72,13 +72,7 @@ class FileLabels:
         return "standard input" if self._reader.name == "-" else f"the pipe {self._reader.name}"
 
     def identities(self) -> frozenset[str]:
-        if self._file is None:
-            return frozenset()
-        # Containers may mount one file under several paths.
-        with reported(f"read {self._file.name}"):
-            path = Path(self._file.key).resolve()
-            folder = path.parent.stat()
-        return frozenset([f"path:{path}", f"folder:{folder.st_dev}:{folder.st_ino}:{path.name}"])
+        return file_identities(Path(self._file.key)) if self._file else frozenset()
 
     def can_resume(self, positions: Mapping[str, Position]) -> bool:
         with reported(f"read {self._reader.name}"):

@@ -1,8 +1,11 @@
 import logging
 import socket
+import subprocess
 import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from typer.testing import CliRunner
 from consumers.cli import app
 from stream_nb import StreamNB
 from stream_nb.errors import SnapshotError
-from stream_nb.snapshots import Retention, SnapshotFolder, load_state, remote, save_state
+from stream_nb.snapshots import Retention, SnapshotFolder, leases, load_state, remote, save_state
 
 
 def test_a_new_worker_starts_from_the_newest_snapshot_and_sees_later_ones(s3, bucket, state_at):
@@ -82,13 +85,84 @@ def test_simultaneous_new_generations_build_on_each_other(bucket, state_at):
     assert (sorted(header.labels), header.progress.generation) == ([0, 1, 2, 3], 4)
 
 
-def test_a_lock_that_is_never_released_is_named(bucket, state_at, monkeypatch):
-    monkeypatch.setattr(remote, "LOCK_WAIT_SECONDS", 0)
+@pytest.fixture
+def short_leases(monkeypatch):
+    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.05)
+    monkeypatch.setattr(leases, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(leases, "LAPSE_SECONDS", 2)
+
+
+def kill_while_holding(url, what):
+    hold = f"with SnapshotFolder({url!r}).storage.{what}: os.kill(os.getpid(), 9)"
+    script = f"import os\nfrom stream_nb.snapshots import SnapshotFolder\n{hold}"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+
+
+def test_a_lock_is_kept_for_as_long_as_its_holder_lives(bucket, state_at, monkeypatch, short_leases):
+    monkeypatch.setattr(remote, "LOCK_WAIT_SECONDS", 3)
     with (
         SnapshotFolder(f"{bucket}/model").new_generation(),
-        pytest.raises(SnapshotError, match=f"delete {bucket}/model/.stream-nb-lock"),
+        pytest.raises(SnapshotError, match=f"another command is changing the model in {bucket}/model"),
     ):
         save_state(state_at(), f"{bucket}/model/")
+
+
+def test_the_lock_of_a_killed_command_lapses(bucket, state_at, short_leases):
+    folder = SnapshotFolder(f"{bucket}/model")
+    kill_while_holding(f"{bucket}/model", "lock()")
+    assert folder.storage.is_locked()
+    written = save_state(state_at(), f"{bucket}/model/")
+    assert folder.storage.names() == [written.name]
+
+
+def test_a_command_that_stalled_and_lost_the_lock_saves_nothing(bucket, state_at, monkeypatch):
+    monkeypatch.setattr(leases, "RENEW_SECONDS", 1000)
+    monkeypatch.setattr(leases, "LAPSE_SECONDS", 0)
+    folder = SnapshotFolder(f"{bucket}/model")
+    with ExitStack() as second:
+        with folder.new_generation() as write:
+            second.enter_context(folder.new_generation())
+            with pytest.raises(SnapshotError, match="took over the lock"):
+                write(state_at())
+        assert folder.storage.names() == [".stream-nb-lock"]
+
+
+@pytest.mark.parametrize("store", ["local", "s3"])
+def test_a_claim_stands_only_while_its_process_lives(request, tmp_path, short_leases, store):
+    url = f"{request.getfixturevalue('bucket') if store == 's3' else tmp_path}/model"
+    storage = SnapshotFolder(url).storage
+    kill_while_holding(url, "claim(b'dead', bool)")
+    assert storage.names()
+    with storage.claim(b"a", b"a".__ne__) as rival:
+        assert rival is None
+        with storage.claim(b"b", b"b".__ne__) as rival:
+            assert rival == b"a"
+        with storage.claim(b"a", b"a".__ne__) as rival:
+            assert rival is None
+    assert storage.names() == []
+
+
+def test_a_missing_bucket_does_not_pass_for_an_empty_folder(s3, state_at):
+    folder = SnapshotFolder("s3://misspelt/model")
+    for use in (
+        folder.newest,
+        partial(folder.write, state_at()),
+        partial(save_state, state_at(), "s3://misspelt/m/"),
+    ):
+        with pytest.raises(SnapshotError, match=r"s3://misspelt/m.*the bucket does not exist"):
+            use()
+    assert not s3.exists("misspelt")
+
+
+def test_a_silent_store_is_given_up_on(s3, state_at, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setattr(remote, "ANSWER_SECONDS", 0.2)
+        s3.clear_instance_cache()
+        folder = SnapshotFolder("s3://bucket/model")
+        for use in folder.newest, partial(folder.write, state_at()), folder.new_generation().__enter__:
+            with pytest.raises(SnapshotError, match="did not answer in time"):
+                use()
 
 
 def test_a_missing_model_is_named(bucket):
