@@ -54,6 +54,8 @@ class Progress(msgspec.Struct, frozen=True):
     restored: int = 0
     # The part of `consumed` that came from merged models.
     merged: int = 0
+    # A checksum of the settings with which a worker last decoded a good label.
+    read_as: str = ""
     # Oldest first.
     files: tuple[LearnedFile, ...] = ()
 

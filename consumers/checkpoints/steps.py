@@ -17,6 +17,7 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     end: int
     # Each position that changed, before and after.
     moves: dict[str, tuple[Position | None, Position | None]]
+    read_as: str
     passed: tuple[Skip, ...] = ()
     files_added: tuple[LearnedFile, ...] = ()
     files_removed: tuple[LearnedFile, ...] = ()
@@ -34,6 +35,7 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
             before.own,
             after.own,
             {name: (old, new) for name, (old, new) in pairs.items() if old != new},
+            after.read_as,
             tuple(skip for skip in before.skipped if skip not in after.skipped),
             tuple(set(new_files) - set(old_files)),
             tuple(set(old_files) - set(new_files)),
@@ -54,6 +56,7 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
             progress,
             consumed=progress.consumed + self.end - self.start,
             positions={name: position for name, position in positions.items() if position},
+            read_as=self.read_as,
             skipped=tuple(replace(s, passed=True) if s in self.passed else s for s in progress.skipped),
         ).with_files(self.files_added, self.files_removed)
 

@@ -26,13 +26,14 @@ class BadStreamError(InputError):
 
 
 class BadRecords:
-    """Watches one stream: "labels" or "input"."""
+    """Watches one stream: "labels" or "input". `sound` records of it were read before this start."""
 
-    def __init__(self, stream: str, settings: WorkerSettings, counters: Counters) -> None:
+    def __init__(self, stream: str, settings: WorkerSettings, counters: Counters, sound: int = 0) -> None:
         self._stream, self._settings, self._counters = stream, settings, counters
         self._batches: deque[tuple[int, int]] = deque()
         self._seen = self._bad = 0
         self._next_warning = 0.0
+        self._remember(min(sound, _WINDOW), 0)
 
     def dead_letters(self, good: int, rejections: Sequence[Rejection]) -> list[Outgoing]:
         """Return a batch's dead letters. If nearly all are bad, raise, so that the batch is not committed."""

@@ -1,11 +1,13 @@
 """Learn from the label stream, keeping the model's counts and its label positions in step."""
 
+import logging
 import time
 from collections.abc import Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
 
 from consumers.checkpoints.label_log import LabelLog
 from consumers.checkpoints.learning import Labelled, learn
@@ -18,12 +20,18 @@ from consumers.monitoring.drift import AccuracyAlarm
 from consumers.monitoring.silence import SilenceAlarm
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import LabelStream
-from consumers.worker.bad_records import BadRecords
+from consumers.worker.bad_records import BadRecords, BadStreamError
 from stream_nb.inputs.labels import labels_by_folded_name
 from stream_nb.state import ModelState
 
 if TYPE_CHECKING:
     from stream_nb import StreamNB
+
+log = logging.getLogger(__name__)
+
+_REMINDER_SECONDS = 60
+# The settings that can make a good label bad.
+_DECODING = {"label_format", "text_field", "id_field", "label_field", "timestamp_field", "allowed_labels"}
 
 
 class Learner:
@@ -38,6 +46,8 @@ class Learner:
         self.stream, self._label_log = stream, label_log
         self._settings, self._counters = settings, counters
         self._decoder = LabelStreamDecoder(settings)
+        self._read_as = xxh3_64_hexdigest(settings.model_dump_json(include=_DECODING).encode())
+        self._remind_at = 0.0
         self._accuracy = AccuracyAlarm(counters)
         self._silence = SilenceAlarm(counters, settings.label_silence_seconds)
         self.adopt(model)
@@ -49,9 +59,17 @@ class Learner:
         self.model = model
         # False while the counts are ahead of the label positions. No snapshot may be taken then.
         self.consistent = True
-        self._bad = BadRecords("labels", self._settings, self._counters)
+        # Why learning has stopped, if it has. See `halt`.
+        self.halted: BadStreamError | None = None
+        # A restart does not make a few bad labels suspicious. A change of settings does.
+        sound = model.progress.own if model.progress.read_as in ("", self._read_as) else 0
+        self._bad = BadRecords("labels", self._settings, self._counters, sound)
         self._accuracy.resume({})
         self._classes = labels_by_folded_name(model.classes_.tolist())
+
+    def halt(self, error: BadStreamError) -> None:
+        """Leave the stream unread until a model is adopted, so that no label is spent on a wrong setting."""
+        self.halted, self._remind_at = error, 0.0
 
     def resume(self, state: ModelState) -> None:
         """Give both alarms the state that this snapshot holds."""
@@ -62,6 +80,9 @@ class Learner:
 
     def step(self, timeout: float) -> bool:
         """Learn one batch, waiting up to `timeout` seconds for it. Return whether there was one."""
+        if self.halted:
+            self._wait_while_halted(timeout)
+            return False
         records = self.stream.poll(timeout)
         before = self.model.progress
         after = self.stream.advance(before, records)
@@ -90,7 +111,7 @@ class Learner:
         if letters := self._bad.dead_letters(len(labelled) + trained, rejections):
             self.stream.reject(letters)
             self._bad.count_written(rejections)
-        after = replace(after, skipped=skipped)
+        after = replace(after, skipped=skipped, read_as=self._read_as if labelled else after.read_as)
         self._label_log.append(self.model, after, labelled)
         self.model.progress = after
         self.consistent = True
@@ -101,6 +122,13 @@ class Learner:
         else:
             self._silence.check()
         return True
+
+    def _wait_while_halted(self, seconds: float) -> None:
+        if time.monotonic() >= self._remind_at:
+            self._remind_at = time.monotonic() + _REMINDER_SECONDS
+            log.error("learning has stopped, and scoring goes on: %s", self.halted)
+        self._silence.check()
+        time.sleep(seconds)
 
     def _test_and_learn(self, labelled: Sequence[Labelled]) -> dict[int, str]:
         """Learn a batch. Once caught up, measure accuracy by predicting its last few before learning each."""

@@ -21,6 +21,7 @@ from consumers.monitoring.logs import StatusReport
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import LabelStream, Record, Streams
 from consumers.transports.selection import open_transport
+from consumers.worker.bad_records import BadStreamError
 from consumers.worker.errors import UnavailableError
 from consumers.worker.labelling import LabelSubmitter, Submission, WrittenLabel
 from consumers.worker.learner import Learner
@@ -179,6 +180,8 @@ class Worker:
             self._measure_lag()
             if self._exporter and self.model is not None:
                 self._exporter.finish(self.model)
+            if self._learner and self._learner.halted and not self.stop.is_set():
+                raise self._learner.halted
 
     def _newest_state(self, settings: WorkerSettings) -> ModelState | None:
         return self._folder.newest() or (self._label_log.first_state() if settings.labels else None)
@@ -245,8 +248,11 @@ class Worker:
             self._batch, wait = scorer.stream.poll(wait), 0
         # Labels are read after the input, so that a label written before a message counts for it.
         if learner and self._writer and self._wait_for_copies(wait):
-            self._busy = learner.step(wait)
-            if self.model is not learner.model and learner.stream.caught_up():
+            try:
+                self._busy = learner.step(wait)
+            except BadStreamError as error:
+                self._halt_learning(learner, error)
+            if self.model is not learner.model and (learner.halted or learner.stream.caught_up()):
                 self.model = learner.model
             self._writer.write_if_due(learner.model)
         elif wait and not learner:
@@ -259,6 +265,24 @@ class Worker:
                 self._tell_listeners(scored)
             self._batch, self._busy = [], True
         return waiting_for or (self.model.missing() if self.model is not None else None)
+
+    def _halt_learning(self, learner: Learner, error: BadStreamError) -> None:
+        """Score on with the model as it was before the bad batch. With no use for that, raise `error`."""
+        from stream_nb import StreamNB
+
+        model = learner.model
+        if not (self._scorer or self.settings.http):
+            raise error
+        if not learner.consistent:
+            if (state := self._newest_state(self.settings)) is None:
+                raise error
+            model = StreamNB.from_state(state, **self.settings.classifier)
+            self._prepare(model, learner.stream, 0)
+        if model.missing():
+            raise error
+        if model is not learner.model:
+            learner.adopt(model)
+        learner.halt(error)
 
     def _tell_listeners(self, batch: ScoredBatch) -> None:
         for listener in self.listeners:

@@ -90,6 +90,44 @@ def test_bad_records_pass_when_accepted_or_as_a_burst_in_a_sound_stream(desk, go
     assert len(desk.read("out.dead-letters")) == 200
 
 
+@pytest.mark.parametrize("bad", ["not JSON", {"text": "x", "label": "one too many"}])
+def test_a_few_bad_labels_at_a_restart_are_dead_lettered(desk, bad):
+    desk.run(classifier={"max_classes": 2})
+    desk.add("labels", *[bad] * 20)
+    desk.add("in", {"text": desk.spam})
+    desk.run()
+    assert (len(desk.read("out")), len(desk.read("out.dead-letters"))) == (1, 20)
+    desk.teach(desk.ham, "ham", 1)
+    desk.run()
+    assert desk.counts() == {"ham": 11, "spam": 10}
+
+
+def test_a_wrong_label_field_stops_learning_but_not_scoring(desk, caplog):
+    desk.run()
+    desk.teach(desk.ham, "ham", 20)
+    with desk.running(label_field="class"):
+        assert desk.ask(desk.spam)["label"] == "spam"
+    assert "learning has stopped, and scoring goes on: 20 of the last 20" in caplog.text
+    desk.add("in", {"text": desk.ham})
+    with pytest.raises(BadStreamError, match="label_field"):
+        desk.run(label_field="class")
+    assert (len(desk.read("out")), desk.read("out.dead-letters")) == (2, [])
+    desk.run()
+    assert desk.counts() == {"ham": 30, "spam": 10}
+
+
+def test_a_flood_of_bad_labels_leaves_no_trace_in_the_model_that_scores_on(desk):
+    with desk.running(classifier={"max_classes": 5}) as service:
+        before = service.model
+        desk.add("swapped", *[{"text": "spam", "label": f"message {n}"} for n in range(500)])
+        Path("swapped").write_text(Path("labels").read_text() + Path("swapped").read_text())
+        Path("swapped").replace("labels")
+        desk.wait(lambda: service.model is not before)
+        assert desk.ask(desk.spam)["label"] == "spam"
+        assert desk.counts(service.model) == {"ham": 10, "spam": 10}
+    assert desk.counts() == {"ham": 10, "spam": 10}
+
+
 def test_predictions_are_routed_and_carry_the_chosen_fields(desk):
     desk.add("in", *({"text": text, "host": {"name": "a"}} for text in (desk.spam, desk.ham, "zzzz")))
     routes, classifier = {"Spam": "junk", "unsure": "review"}, {"threshold": 0.6}
