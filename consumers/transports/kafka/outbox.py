@@ -68,8 +68,9 @@ def _cut(letter: Outgoing, limit: int) -> Outgoing:
     if letter.size <= limit:
         return letter
     key = letter.key if len(letter.key or b"") < limit // 4 else None
+    headers = letter.headers if Outgoing(b"", headers=letter.headers).size < limit // 4 else None
     parts = msgspec.json.decode(letter.value) | {"truncated": True}
-    while (letter := Outgoing(msgspec.json.encode(parts), key)).size > limit:
+    while (letter := Outgoing(msgspec.json.encode(parts), key, headers=headers)).size > limit:
         sizes = {
             name: len(msgspec.json.encode(part))
             for name, part in parts.items()

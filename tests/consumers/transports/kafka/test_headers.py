@@ -71,3 +71,10 @@ def test_answers_keep_the_tracing_headers_and_no_others(scene, topics, run):
     for name, wanted in {junk: [TRACE, None], scene.output: [TRACE], scene.dead_letters: [TRACE]}.items():
         topics.awaited(name, len(wanted))
         assert [message.headers() for message in topics.read(name)] == wanted
+
+
+def test_a_dead_letter_that_is_cut_keeps_them(scene, topics, run):
+    topics.create(scene.dead_letters, config={"max.message.bytes": "2000"})
+    run(lessons(), [({"body": "x" * 5000}, TRACE)])
+    assert read(topics, scene.dead_letters, 1)[0]["truncated"]
+    assert [message.headers() for message in topics.read(scene.dead_letters)] == [TRACE]
