@@ -58,7 +58,12 @@ class WorkerSettings(
     export_seconds: _Seconds = 3600
     # None: judged from the pauses seen so far.
     label_silence_seconds: Annotated[float, Field(gt=0)] | None = None
-    batch_size: Annotated[int, Field(ge=1, le=1_000_000)] = 5000
+    # List every class in a prediction, even past 200 classes.
+    all_probabilities: bool = False
+    # A prediction that lists 2,000 classes takes 300 KB of memory.
+    batch_size: int = Field(
+        default_factory=lambda given: 200 if given["all_probabilities"] else 5000, ge=1, le=1_000_000
+    )
 
     input_format: Format = "json"
     label_format: Format = "json"

@@ -10,7 +10,7 @@ import msgspec
 
 from consumers.cli.models import load_model
 from consumers.cli.overlapping import overlapped
-from consumers.cli.reading import Config, Files, Model, reader_flags, reading
+from consumers.cli.reading import AllProbabilities, Config, Files, Model, reader_flags, reading
 from consumers.cli.terminal import fitted, harmless, preview
 from stream_nb.readers.options import ReadOptions
 
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 _Scored = Iterator[tuple["FileBatch", "Verdicts"]]
 _SCORING_THREADS = 2
+# In one batch, when every class is listed.
+_MAX_PROBABILITIES = 400_000
 _MAX_LABEL_WIDTH = 24
 _PLACE_WIDTH = 20
 
@@ -35,12 +37,19 @@ class LineSource(msgspec.Struct, gc=False):
 
 
 @reader_flags
-def classify(files: Files, model: Model, options: ReadOptions, config: Config = None) -> None:
+def classify(
+    files: Files,
+    model: Model,
+    options: ReadOptions,
+    config: Config = None,
+    all_probabilities: AllProbabilities = False,
+) -> None:
     """Predict a label for each message in files.
 
     Writes JSON Lines when piped, and a table on a terminal.
     """
-    classifier, fields = load_model(model, config)
+    classifier, fields, all_configured = load_model(model, config)
+    brief = not (all_probabilities or all_configured)
     if missing := classifier.missing():
         log.warning("the model is not ready: %s", missing)
     terminal, settings = sys.stdout.isatty(), classifier.settings
@@ -53,7 +62,11 @@ def classify(files: Files, model: Model, options: ReadOptions, config: Config = 
         fields=fields,
         bar=not terminal,
     ) as batches:
-        scored = overlapped(lambda batch: classifier.verdicts(batch.texts), batches, _SCORING_THREADS)
+        most = _MAX_PROBABILITIES // (len(classifier.classes_) + 1)
+        parts = batches if brief else (part for batch in batches for part in batch.split(most))
+        scored = overlapped(
+            lambda batch: classifier.verdicts(batch.texts, brief=brief), parts, _SCORING_THREADS
+        )
         if terminal:
             _write_table(scored, classifier)
         else:

@@ -41,7 +41,7 @@ def explain(
 
     Writes JSON Lines when piped, and a table on a terminal.
     """
-    classifier, fields = load_model(model, config)
+    classifier, fields, _ = load_model(model, config)
     for argument in messages:
         for text in _texts(argument, options, classifier.settings, fields):
             explanation = classifier.explain(text, top=top)

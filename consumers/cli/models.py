@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stream_nb.readers.event_fields import DEFAULT_FIELDS, EventFields
 
@@ -10,18 +10,22 @@ if TYPE_CHECKING:
     from stream_nb import StreamNB
 
 
-def load_model(model: str, config: Path | None) -> tuple[StreamNB, EventFields]:
-    """Load the newest snapshot, under the thresholds and priors of the configuration and environment.
+class LoadedModel(NamedTuple):
+    classifier: StreamNB
+    # What the configuration and environment say about events and predictions.
+    fields: EventFields = DEFAULT_FIELDS
+    all_probabilities: bool = False
 
-    Also return where those say that an event's parts are.
-    """
+
+def load_model(model: str, config: Path | None) -> LoadedModel:
+    """Load the newest snapshot, under the thresholds and priors of the configuration and environment."""
     from stream_nb import StreamNB
 
-    given, fields = {}, DEFAULT_FIELDS
     # Loading the settings' libraries takes longer than classifying a mailbox.
     if config or any(name.startswith("STREAM_NB_") and name != "STREAM_NB_MODEL" for name in os.environ):
         from consumers.configuration import load_settings
 
         settings = load_settings(config)
-        given, fields = settings.classifier, settings.event_fields
-    return StreamNB.load(model, **given), fields
+        classifier = StreamNB.load(model, **settings.classifier)
+        return LoadedModel(classifier, settings.event_fields, settings.all_probabilities)
+    return LoadedModel(StreamNB.load(model))

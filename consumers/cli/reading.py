@@ -29,6 +29,9 @@ Model = Annotated[
     str, Option("--model", metavar="DIR", envvar="STREAM_NB_MODEL", help="The folder of snapshots.")
 ]
 
+AllProbabilities = Annotated[
+    bool, Option("--all-probabilities", help="List every class, even past 200. Default: the ten likeliest.")
+]
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings in TOML, as for run.")]
 Categorical = Annotated[str | None, Option(metavar="FIELD,...", help="Fields to read as categories.")]
 Numeric = Annotated[str | None, Option(metavar="FIELD,...", help="Fields to read as numbers.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from consumers.cli.reading import Categorical, Numeric
+from consumers.cli.reading import AllProbabilities, Categorical, Numeric
 from consumers.web import serving
 
 
@@ -56,6 +56,7 @@ def run(
     ] = None,
     categorical: Categorical = None,
     numeric: Numeric = None,
+    all_probabilities: AllProbabilities = False,
     until_idle: Annotated[
         bool, Option("--until-idle", help="Exit once everything present at the start is handled.")
     ] = False,

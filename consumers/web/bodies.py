@@ -23,6 +23,8 @@ MAX_BODY_BYTES = 64 << 20
 # A body up to this size never waits for memory, and is decoded on the event loop.
 SMALL_BODY_BYTES = 64 << 10
 MAX_EVENTS = 10_000
+# Events times classes, when all are listed. It is what the longest list gets from 200 classes.
+MAX_PROBABILITIES = 2_000_000
 # Each source is read back on its own, which on Kafka takes a connection.
 MAX_SOURCES = 100
 

@@ -12,10 +12,17 @@ from starlette.responses import Response
 
 from consumers.review.actions import ReviewActions
 from consumers.web.batching import RequestBatcher
-from consumers.web.bodies import SMALL_BODY_BYTES, Body, EventReader, read_body, read_label_fields
+from consumers.web.bodies import (
+    MAX_PROBABILITIES,
+    SMALL_BODY_BYTES,
+    Body,
+    EventReader,
+    read_body,
+    read_label_fields,
+)
 from consumers.web.dashboard import Dashboard, describe_model
 from consumers.web.metrics import Metrics
-from consumers.web.parameters import LIMIT, SINCE, TOP
+from consumers.web.parameters import ALL_PROBABILITIES, LIMIT, SINCE, TOP
 from consumers.web.replies import refusal_for, reply
 from consumers.web.schemas import Health, ReviewList, ReviewMessage, SourceFields
 from consumers.web.snapshot_list import SnapshotList
@@ -59,14 +66,24 @@ class Endpoints:
         return reply(await asyncio.to_thread(describe_model, self._worker.live_model()))
 
     async def classify(self, request: Request) -> Response:
+        asked = bool(request.scope["query_string"] and ALL_PROBABILITIES.read(request))
+        all_probabilities = asked or self._worker.settings.all_probabilities
         body = await read_body(request, self._uploads)
-        if len(body.data) > SMALL_BODY_BYTES or body.is_list:
+        if len(body.data) > SMALL_BODY_BYTES or body.is_list or all_probabilities:
             async with self._scoring:
-                return await asyncio.to_thread(self._classify, body)
+                return await asyncio.to_thread(self._classify, body, all_probabilities)
         return reply(await self._batcher.classify(self._reader.events(body)[0]))
 
-    def _classify(self, body: Body) -> Response:
-        predictions = self._classify_events(self._reader.events(body))
+    def _classify(self, body: Body, all_probabilities: bool) -> Response:
+        events = self._reader.events(body)
+        if all_probabilities:
+            classes = len(self._worker.live_model().classes_)
+            if len(events) * classes > MAX_PROBABILITIES:
+                most = MAX_PROBABILITIES // classes
+                raise HTTPException(
+                    413, f"to list all {classes:,} classes, send at most {most:,} events at once"
+                )
+        predictions = self._classify_events(events, all_probabilities=all_probabilities)
         return reply(predictions if body.is_list else predictions[0])
 
     async def explain(self, request: Request) -> Response:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from consumers.web.bodies import MAX_BODY_BYTES, MAX_EVENTS, MAX_SOURCES
+from consumers.web.bodies import MAX_BODY_BYTES, MAX_EVENTS, MAX_PROBABILITIES, MAX_SOURCES
 from consumers.web.routes import JSON, ROUTES, ApiRoute
 from consumers.web.schemas import EXTRA_KEYWORDS, Error
 
@@ -16,8 +16,8 @@ _REFUSALS = {
     404: "The message is not there, or not in one of this worker's inputs.",
     409: "The worker's state does not allow it: no label stream, fewer than two classes, another id at the "
     "source, or nothing to undo.",
-    413: f"More than {MAX_BODY_BYTES >> 20} MiB, {MAX_EVENTS:,} events or {MAX_SOURCES} sources, or too "
-    "large for the label stream.",
+    413: f"More than {MAX_BODY_BYTES >> 20} MiB, {MAX_EVENTS:,} events, {MAX_PROBABILITIES:,} probabilities "
+    f"or {MAX_SOURCES} sources, or too large for the label stream.",
     415: "The body is compressed, or is a raw message where a label is needed.",
     422: "A field or parameter is missing or wrong.",
     503: "The labels are not caught up, the loop is stuck, a write was not confirmed, or too many large "

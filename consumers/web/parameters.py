@@ -24,6 +24,9 @@ class WholeNumber(NamedTuple):
 
 TOP = WholeNumber("top", "How many tokens.", default=10, least=1, most=1000)
 LIMIT = WholeNumber("limit", "How many messages.", default=10, least=1, most=100)
+ALL_PROBABILITIES = WholeNumber(
+    "all_probabilities", "1 lists every class, even past 200 classes.", default=0, least=0, most=1
+)
 SINCE = WholeNumber(
     "since", "Leave out samples up to this time, in seconds since the epoch.", default=0, least=0, most=10**11
 )

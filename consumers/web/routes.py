@@ -11,7 +11,7 @@ from consumers.events.predictions import PredictionEvent
 from consumers.web import schemas
 from consumers.web.bodies import MAX_EVENTS, RAW_MESSAGE
 from consumers.web.endpoints import Endpoints
-from consumers.web.parameters import LIMIT, SINCE, TOP, WholeNumber
+from consumers.web.parameters import ALL_PROBABILITIES, LIMIT, SINCE, TOP, WholeNumber
 from consumers.worker.explaining import ExplainedPrediction
 from consumers.worker.labelling import WrittenLabel
 
@@ -47,6 +47,7 @@ ROUTES = (
         "/v1/classify",
         Endpoints.classify,
         "Classify one message, or a list",
+        query=(ALL_PROBABILITIES,),
         body={JSON: _one_or_list(schemas.MessageRequest), RAW_MESSAGE: _Raw},
         reply=_one_or_list(PredictionEvent),
         refusals=(503,),

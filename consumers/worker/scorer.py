@@ -47,7 +47,9 @@ class Scorer:
         started = time.perf_counter()
         events, kept, rejections = self._decoder.decode(records)
         letters = self._bad.dead_letters(len(events), rejections)
-        verdicts = model.verdicts([event.text for event in events])
+        verdicts = model.verdicts(
+            [event.text for event in events], brief=not self._settings.all_probabilities
+        )
         predictions = prediction_events(
             verdicts,
             model.version,

@@ -105,12 +105,15 @@ class Worker:
             raise UnavailableError(self.unready_reason)
         return model
 
-    def classify(self, events: Sequence[InputEvent], *, via: str) -> list[PredictionEvent]:
+    def classify(
+        self, events: Sequence[InputEvent], *, via: str, all_probabilities: bool = False
+    ) -> list[PredictionEvent]:
         """Predict as for the input stream, but write nothing. `via` names the protocol in the metrics."""
         model = self.live_model()
         if not events:
             return []
-        verdicts = model.verdicts([event.text for event in events])
+        brief = not (all_probabilities or self.settings.all_probabilities)
+        verdicts = model.verdicts([event.text for event in events], brief=brief)
         fields = [event.fields for event in events] if self.settings.carry else None
         predictions = prediction_events(verdicts, model.version, [event.id for event in events], None, fields)
         self.counters.requests.add(via, [(each.label, each.status) for each in predictions])

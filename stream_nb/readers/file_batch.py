@@ -1,6 +1,7 @@
 """Messages read from files, with a list for each field, so that the model takes them without copying."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from stream_nb.settings import Kind, Message
@@ -36,6 +37,13 @@ class FileBatch:
     def place(self, index: int) -> str:
         """The file and line of a message, for an error."""
         return f"{self.files[index]}, line {self.lines[index]}"
+
+    def split(self, most: int) -> Iterator[FileBatch]:
+        """Yield it in parts of at most `most` messages."""
+        lists = {name: value for name in self.__slots__ if isinstance(value := getattr(self, name), list)}
+        for start in range(0, len(self), most):
+            parts: dict[str, Any] = {name: value[start : start + most] for name, value in lists.items()}
+            yield replace(self, **parts, size=self.size * len(parts["texts"]) // len(self))
 
     def extend(self, other: FileBatch) -> None:
         self.texts += other.texts

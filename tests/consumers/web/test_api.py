@@ -140,3 +140,17 @@ def test_readiness_waits_for_the_labels_and_health_fails_while_the_loop_is_stuck
     finally:
         stuck.clear()
     site.wait(lambda: site.client.get("/readyz").is_success and site.client.get("/healthz").is_success)
+
+
+@pytest.mark.parametrize(("setting", "query", "listed"), [(False, 0, 10), (False, 1, 250), (True, 0, 250)])
+def test_past_200_classes_only_the_likeliest_are_listed_unless_all_are_asked_for(
+    site, setting, query, listed
+):
+    site.add("labels", *[{"text": f"word{number}", "label": f"class{number}"} for number in range(250)] * 5)
+    site.start(all_probabilities=setting)
+    path, event = f"/v1/classify?all_probabilities={query}", {"text": "word7"}
+    one = site.post(path, event)
+    assert (one["label"], len(one["probabilities"])) == ("class7", listed)
+    assert site.post(path, [event]) == [one]
+    longest = site.post(path, [event] * 10_000, 200 if listed == 10 else 413)
+    assert listed == 10 or "at most 8,000 events" in longest["error"]
