@@ -212,8 +212,9 @@ def marker_warnings(options: Options) -> list[str]:
         try:
             if inspector.loses_markers():
                 warnings.append(
-                    f"this broker is Kafka 4.3 or later. {_BUG}. A worker then writes the marker itself or, "
-                    f"without ALTER on the cluster and READ on its outputs and {OFFSETS_TOPIC}, stops"
+                    "this broker is Kafka 4.3 or later, which can lose the marker that ends a transaction "
+                    "(KAFKA-20734). A worker then writes the marker itself or, without ALTER on the cluster "
+                    f"and READ on its outputs and {OFFSETS_TOPIC}, stops"
                 )
         finally:
             inspector.close()
