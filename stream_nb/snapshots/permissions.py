@@ -14,11 +14,11 @@ def restricted(mode: int) -> int:
     return mode & stat.S_IRWXU if mode & stat.S_IROTH else mode
 
 
-def restrict(descriptor: int, *, keep_writers: bool = False) -> None:
+def restrict(descriptor: int) -> None:
     """Close an open file to other users. If it is another user's file, that is for them to do."""
     status = os.fstat(descriptor)
     mode = stat.S_IMODE(status.st_mode)
-    wanted = restricted(mode) | (mode & (stat.S_IWGRP | stat.S_IWOTH) if keep_writers else 0)
+    wanted = restricted(mode)
     if stat.S_ISREG(status.st_mode) and wanted != mode:
         with suppress(PermissionError):
             os.fchmod(descriptor, wanted)

@@ -14,9 +14,13 @@ WRITERS = {
 }
 
 
+# Other programs read these, often as other users.
+STREAMS = ("events", "out")
+
+
 @pytest.mark.parametrize("name", WRITERS)
-@pytest.mark.parametrize(("before", "after"), [(None, 0o600), (0o644, 0o600), (0o640, 0o640)])
-def test_only_the_owner_and_a_chosen_group_can_read(desk, name, before, after):
+@pytest.mark.parametrize("before", [None, 0o666, 0o644, 0o640])
+def test_who_can_read_a_file_after_it_is_written(desk, name, before):
     desk.command("train labels --model model")
     desk.add("in", {"text": "private"}, "private, and not JSON")
     Path("c.toml").write_text('carry = ["text"]')
@@ -25,12 +29,5 @@ def test_only_the_owner_and_a_chosen_group_can_read(desk, name, before, after):
         Path(name).chmod(before)
     desk.command(WRITERS[name])
     assert Path(name).stat().st_size
-    assert stat.S_IMODE(Path(name).stat().st_mode) == after
-
-
-@pytest.mark.parametrize(("name", "after"), [("report.html", 0o600), ("events", 0o622)])
-def test_others_may_go_on_appending_but_not_change_a_report(desk, name, after):
-    Path(name).touch()
-    Path(name).chmod(0o666)
-    desk.command(WRITERS[name])
-    assert stat.S_IMODE(Path(name).stat().st_mode) == after
+    kept = before == 0o640 or (before and name in STREAMS)
+    assert stat.S_IMODE(Path(name).stat().st_mode) == (before if kept else 0o600)

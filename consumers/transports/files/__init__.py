@@ -30,6 +30,7 @@ from consumers.transports.interface import (
     Streams,
     TransportError,
 )
+from stream_nb.snapshots.permissions import restrict
 
 lag_unit: LagUnit = "bytes"
 
@@ -52,6 +53,7 @@ def open_transport(settings: WorkerSettings) -> Iterator[Streams]:
                 _check_writable(name, "--output")
         if not is_pipe_or_device(settings.dead_letter_name):
             _check_writable(settings.dead_letter_name, "--dead-letters")
+            _restrict_if_present(Path(settings.dead_letter_name))
         if readers:
             resumable = any(isinstance(reader, FollowedFile) for reader in readers)
             journal = stack.enter_context(closing(Journal(_journal_folder(settings)))) if resumable else None
@@ -135,6 +137,12 @@ def _check_writable(name: str, flag: str) -> None:
         )
     if not os.access(nearest, os.W_OK):
         raise TransportError(f"cannot write to {name}: {nearest} is read-only. Give another {flag}")
+
+
+def _restrict_if_present(path: Path) -> None:
+    if path.exists():
+        with reported(f"write to {path}"), path.open("ab") as file:
+            restrict(file.fileno())
 
 
 def _refuse_same_file(settings: WorkerSettings) -> None:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from consumers.transports.interface import Outgoing, TransportError
-from stream_nb.snapshots.permissions import restrict
 
 OWNER_ONLY = 0o600
 SHARED = 0o666
@@ -38,7 +37,7 @@ def join_lines(events: Iterable[Outgoing]) -> bytes:
 
 
 def append(name: str, data: bytes, mode: int) -> None:
-    """Block until `data` is on disk. `mode` is for a new file; `OWNER_ONLY` also restricts an old one."""
+    """Block until `data` is on disk. `mode` is for a file that must be created."""
     with reported(f"write to {name}"):
         if name == "-":
             sys.stdout.buffer.write(data)
@@ -62,9 +61,6 @@ def open_for_append(path: Path, mode: int) -> Iterator[int]:
             folder = os.open(path.parent, os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)
-        elif mode == OWNER_ONLY:
-            # Other users may be appending labels to it.
-            restrict(descriptor, keep_writers=True)
         # Keeps the lines of two writers, such as two `publish` commands, apart.
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield descriptor
