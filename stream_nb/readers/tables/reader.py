@@ -29,7 +29,7 @@ _SEPARATORS = "\t;|,"
 _MAX_COLUMNS = 20_000
 
 
-def looks_like_table(file: OpenFile) -> bool:
+def looks_like_table(file: OpenFile, *, named_tsv: bool = False) -> bool:
     """For a file whose name does not tell. Prose has commas too, so they alone prove nothing."""
     dialect = find_dialect(file.sample, _SEPARATORS)
     layout, columns = _inspect(file, dialect)
@@ -45,8 +45,20 @@ def looks_like_table(file: OpenFile) -> bool:
     if file.needs_labels or (dialect.separator == "\t" and len(layout.rows) > 2):
         return bool(candidates)
     # What `train` would read as a table is one in every command, if it plainly has labels.
-    is_even = sum(len(row) >= layout.width for row in layout.rows) >= 0.8 * len(layout.rows)
-    return is_even and any(map(are_plainly_labels, candidates))
+    if named_tsv:
+        fits = sum(len(row) >= layout.width for row in layout.rows) >= 0.8 * len(layout.rows)
+    else:
+        fits = not _may_be_plain_lines(layout, columns)
+    return fits and any(map(are_plainly_labels, candidates))
+
+
+def _may_be_plain_lines(layout: Layout, columns: ColumnRoles) -> bool:
+    """A word also recurs in `Hi, how are you` and in `10:02|INFO|started`."""
+    width, rows = layout.width, layout.rows
+    uneven = any(len(row) < width or (len(row) > width and width - 1 not in columns.texts) for row in rows)
+    if uneven or layout.header:
+        return uneven
+    return width > 2 or 2 * sum(row[1].startswith(" ") for row in rows) > len(rows)
 
 
 def read_csv(file: OpenFile) -> Iterator[FileBatch]:
@@ -58,7 +70,7 @@ def read_tsv(file: OpenFile) -> Iterator[FileBatch]:
     dialect = find_dialect(file.sample, "\t")
     if 2 * sum("\t" in line for line in file.sample) < len(file.sample):
         other = find_dialect(file.sample, _SEPARATORS)
-        if other.separator != "\t" and (file.needs_labels or looks_like_table(file)):
+        if other.separator != "\t" and (file.needs_labels or looks_like_table(file, named_tsv=True)):
             dialect = other
     return batch_messages(file, "text", _messages(file, dialect))
 

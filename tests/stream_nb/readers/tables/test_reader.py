@@ -314,3 +314,45 @@ def test_texts_that_are_all_empty_are_not_learned(read, write, caplog, name, con
         read(write(name, content))
     assert len(read(write(name, content), labels="ignored")) == 10
     assert "the text of all 10 messages is empty" in caplog.text
+
+
+@pytest.mark.parametrize("labels", POLICIES)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*TEN * 60, *(("Total", f"${n}.50") for n in range(30))],
+        [*TEN * 60, ("Count", "12 kg"), ("Count", "7 kg")],
+        [*TEN, ("Total", "$12.50"), *TEN],
+        [*TEN * 60, ("Total", "$12.50"), *TEN, ("Total", "$3.10")],
+        [*TEN, ("3", "Average"), *TEN],
+        [*TEN, ("404", "page not found"), ("?", "so so")],
+    ],
+    ids=["sorted last", "two at the end", "once", "rare", "as the text", "figures as labels"],
+)
+def test_a_class_that_looks_like_a_total_is_kept(read, write, rows, labels):
+    assert read(write("a.csv", table(rows=rows)), labels=labels).texts == [text for _, text in rows]
+
+
+def test_a_message_that_says_total_is_classified(read, write):
+    texts = [*(text for _, text in TEN), "Total", "See you"]
+    path = write("a.csv", table(("id", "text"), list(enumerate(texts, 1))))
+    assert read(path, labels="ignored").texts == texts
+
+
+@pytest.mark.parametrize("total", ["10", ""])
+def test_the_total_of_a_table_that_another_follows_is_left_out(read, write, total):
+    assert pairs(read(write("a.csv", table(rows=[*TEN, ("Total", total), *TEN])))) == TEN * 2
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"{greeting}, {text}" for greeting, (_, text) in zip(["Hi", "Hello"] * 5, TEN, strict=True)],
+        [f"10:00:0{n}|{'WARN' if n % 2 else 'INFO'}|disk {n} is full" for n in range(10)],
+        [*(",".join(row) for row in TEN), "a line without a comma"],
+        [*(",".join(row[::-1]) for row in TEN), "one,two,three"],
+    ],
+    ids=["prose", "log", "short line", "long line"],
+)
+def test_plain_lines_with_a_recurring_word_stay_whole(read, write, lines):
+    assert read(write("a.txt", "\n".join(lines)), labels="ignored").texts == lines
