@@ -30,8 +30,8 @@ def event_details(batch: FileBatch, fields: EventFields, *, ages: bool) -> dict[
 
     Only a model that `ages` needs every timestamp. For another, one in an unknown form is left out.
     """
-    paths = {"timestamp": fields.timestamp, "automatic": "automatic"}
-    keys = {*paths.values(), fields.timestamp.partition(".")[0]}
+    paths = {"timestamp": fields.outside_kafka().timestamp, "automatic": "automatic"}
+    keys = {*paths.values(), paths["timestamp"].partition(".")[0]}
     if not any(extras and not keys.isdisjoint(extras) for extras in batch.extras):
         return {}
     details = [{name: descend(extras, path) for name, path in paths.items()} for extras in batch.extras]

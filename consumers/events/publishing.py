@@ -1,6 +1,6 @@
 """Write messages from files as the records that a worker with the same settings reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.inputs.messages import descend, text_of
-from stream_nb.readers.event_fields import HEADER, KEY, WHOLE_VALUE, is_key_or_header
+from stream_nb.readers.event_fields import DEFAULT_FIELDS, HEADER, KEY, WHOLE_VALUE, is_key_or_header
 from stream_nb.readers.file_batch import FileBatch
 
 
@@ -32,6 +32,8 @@ class EventWriter:
             values: dict[str, Any] = (
                 {fields.id: id} if label is None else {fields.id: id, fields.label: label}
             )
+            if extras and "timestamp" in extras and is_key_or_header(fields.timestamp):
+                values[fields.timestamp] = extras["timestamp"]
             is_label = self._name == settings.labels or (
                 self._name not in settings.inputs and (label is not None or "retract" in (extras or ()))
             )
@@ -41,10 +43,14 @@ class EventWriter:
                     f'cannot publish to {self._name} in the format "registry": use json or raw'
                 )
             if form == "json" and fields.text != (WHOLE_VALUE,):
-                yield self._as_json(text_of(message), values, extras or {})
+                yield self._as_json(text_of(message), values, extras or {}, fields.text)
                 continue
             text = text_of(message)
             value = text.encode() if isinstance(text, str) else text
+            if form == "json" and not value.lstrip().startswith((b"{", b"[")):
+                # The whole record is the message, but a worker reads only JSON, and finds the label in it.
+                yield self._as_json(text, values, extras or {}, DEFAULT_FIELDS.text)
+                continue
             if not settings.bootstrap and b"\n" in value and batch.kind != "log":
                 raise InputError(
                     f"{batch.place(index)}: the message has several lines, and a raw file holds "
@@ -53,9 +59,11 @@ class EventWriter:
             details = {path: descend(extras, path) for path in self._details}
             yield _with_kafka_parts(value, details | values, id)
 
-    def _as_json(self, text: str | bytes, values: dict[str, Any], extras: dict[str, Any]) -> Outgoing:
+    def _as_json(
+        self, text: str | bytes, values: dict[str, Any], extras: dict[str, Any], paths: Sequence[str]
+    ) -> Outgoing:
         id = values[self._fields.id]
-        first, *others = self._fields.text
+        first, *others = paths
         event = extras | values if extras else values
         if not (extras and not others and descend(extras, first) == text):
             event |= {first: text} if isinstance(text, str) else text_or_base64(first, text)

@@ -1,5 +1,6 @@
 """What an event's fields mean. A record is read by these rules wherever it comes from."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -44,6 +45,12 @@ DEFAULT_FIELDS = EventFields()
 
 def is_key_or_header(path: str) -> bool:
     return path == KEY or path.startswith(HEADER)
+
+
+def mentions(json: str, path: str) -> bool:
+    """Whether each name in `path` is a key, or part of a dotted one, somewhere in the unparsed `json`."""
+    names = (re.escape(name) for name in path.split(".") if not name.isdecimal())
+    return all(re.search(rf'[".]{name}(?:_base64)?(?:\.[^"\s]*+)?"\s*:', json) for name in names)
 
 
 def read_text(paths: Sequence[str], find: Find) -> str | bytes | None:

@@ -2,6 +2,7 @@
 
 import re
 
+from stream_nb.readers.event_fields import WHOLE_VALUE, mentions
 from stream_nb.readers.folders import looks_like_index
 from stream_nb.readers.json_text import object_end
 from stream_nb.readers.mail import looks_like_mail, looks_like_mbox
@@ -63,23 +64,22 @@ def holds_events(text: str, options: ReadOptions) -> bool:
     if not (start := _JSON_OBJECT.match(text)):
         return False
     end = object_end(text, text.index("{")) or len(text)
-    return bool(_settings_name_fields(options) or _EVENT.search(text, start.end() - 1, end))
+    return bool(_has_fields_of_settings(text, options) or _EVENT.search(text, start.end() - 1, end))
 
 
-def _settings_name_fields(options: ReadOptions) -> bool:
-    return bool(options.attributes.all or options.fields.names_text)
+def _has_fields_of_settings(text: str, options: ReadOptions) -> bool:
+    named = options.fields.text if options.fields.names_text else ()
+    return bool(options.attributes.all) or any(path == WHOLE_VALUE or mentions(text, path) for path in named)
 
 
 def _by_name_and_settings(file: OpenFile, kind: Kind | None) -> Format | None:
     found = _by_name(file) or _as_mail(file)
     if found in ("jsonl", "log") and _is_raw(file):
         return "log" if kind == "log" or (kind is None and found == "log") else "lines"
-    if (
-        found == "log"
-        and _settings_name_fields(file.options)
-        and holds_events("".join(file.sample), file.options)
-    ):
-        return "jsonl"
+    if found == "log":
+        start = "".join(file.sample)
+        if _has_fields_of_settings(start, file.options) and holds_events(start, file.options):
+            return "jsonl"
     return found
 
 
@@ -93,7 +93,7 @@ def _is_raw(file: OpenFile) -> bool:
     # Under --label, a file of events has a text. Otherwise it has a label too.
     paths = options.fields.text if file.label else [options.fields.label]
     first = "".join(file.sample[:20])
-    return not any(re.search(rf'"{re.escape(path.rpartition(".")[2])}"\s*:', first) for path in paths)
+    return not any(mentions(first, path) for path in paths)
 
 
 def format_of_message(file: OpenFile, kind: Kind | None) -> Format:

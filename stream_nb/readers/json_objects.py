@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from stream_nb.errors import InputError
-from stream_nb.readers.json_text import JSON_ERRORS, gap_end, object_end, parse
+from stream_nb.readers.json_text import JSON_ERRORS, gap_end, object_end, parse, split_objects
 from stream_nb.readers.open_file import MAX_MESSAGE_BYTES, TOO_LARGE, OpenFile, utf8_size
 
 _OPENING = re.compile(r"\s*+(?:\[\s*+[{\]]|\{[ \t]*+\n)")
@@ -21,7 +21,8 @@ def _ignores_lines(sample: str) -> bool:
         return True
     start = gap_end(sample)
     end = sample.startswith("{", start) and object_end(sample, start)
-    if not end or sample[start:].partition("\n")[0].rstrip() == sample[start:end]:
+    first, line_end, _ = sample[start:].partition("\n")
+    if not end or first.rstrip() == sample[start:end] or (line_end and split_objects(first)):
         return False
     try:
         parse(sample[start:end])

@@ -13,6 +13,8 @@ from stream_nb.readers.event_fields import (
     SUBMITTED,
     SUBMITTED_ATTRIBUTES,
     WHOLE_VALUE,
+    EventFields,
+    mentions,
     read_carried,
     read_text,
 )
@@ -36,10 +38,11 @@ class _FieldRoles(NamedTuple):
     texts: Sequence[str]
     label: str
     id: str
+    timestamp: str
     attribute_prefix: str = ""
 
 
-_SUBMITTED_ROLES = _FieldRoles(("text",), "label", "id", SUBMITTED_ATTRIBUTES)
+_SUBMITTED_ROLES = _FieldRoles(("text",), "label", "id", "timestamp", SUBMITTED_ATTRIBUTES)
 
 
 def read_jsonl(file: OpenFile) -> Iterator[FileBatch]:
@@ -71,7 +74,9 @@ class _RecordReader:
     def _several(self, number: int, line: str, error: InputError) -> Iterator[ParsedMessage]:
         """A line that is no message may hold an array of them."""
         if not (objects := split_objects(line)):
-            self._file.reject(number, error)
+            # An unpaired quote or brace takes in the objects after it.
+            last = number + line.rstrip().count("\n")
+            self._file.reject(number, f"{error}, from here to line {last}" if last > number else error)
         elif len(objects) > MAX_OBJECTS:
             self._file.reject(number, f"the line holds over {MAX_OBJECTS:,} objects")
             return
@@ -92,10 +97,10 @@ class _RecordReader:
             record = {str(index): value for index, value in enumerate(record)}
         if source.startswith(SUBMITTED):
             roles = _SUBMITTED_ROLES
-            if "timestamp" in record:
-                record[self._fields.timestamp] = record.pop("timestamp")
         else:
             roles = self._roles = self._roles or _choose_fields(self._file, record)
+        if roles.timestamp != self._fields.timestamp and roles.timestamp in record:
+            record[self._fields.timestamp] = record.pop(roles.timestamp)
         attributes = carried = None
         if self._has_attributes:
             attributes = self._attributes.values(lambda name: descend(record, roles.attribute_prefix + name))
@@ -122,7 +127,7 @@ def _choose_fields(file: OpenFile, record: dict[str, Any]) -> _FieldRoles:
 
     The first record decides, so that a field missing later is reported and not replaced by another.
     """
-    options, fields = file.options, file.options.fields
+    options, fields = file.options, _fields_in_use(file, record)
     # An attribute called "type", or under "log", is not taken for the label or the text.
     taken = {*options.attributes.all, *(name.partition(".")[0] for name in options.attributes.all)}
     keys = [key for key in record if key not in taken]
@@ -155,7 +160,39 @@ def _choose_fields(file: OpenFile, record: dict[str, Any]) -> _FieldRoles:
         raise InputError(
             f"no field {label!r} among {', '.join(keys[:20])} (give --label-column, or --label for all)"
         )
-    return _FieldRoles(texts, label, key_for(ID_NAMES) if fields.id == DEFAULT_FIELDS.id else fields.id)
+    id = key_for(ID_NAMES) if fields.id == DEFAULT_FIELDS.id else fields.id
+    return _FieldRoles(texts, label, id, fields.timestamp)
+
+
+def _fields_in_use(file: OpenFile, record: dict[str, Any]) -> EventFields:
+    """The settings often describe only a topic. A file that lacks their text or label has the usual names.
+
+    One that lacks only their id is read without ids, as `run` reads it, so that both count a label once.
+    """
+    options, fields = file.options, file.options.fields
+
+    def lacks(paths: Sequence[str], usual: Sequence[str]) -> bool:
+        if find_name(list(record), usual) is None or any(_has(record, path) for path in paths):
+            return False
+        return not any(mentions("".join(file.sample), path) for path in paths)
+
+    no_text = fields.names_text and lacks(fields.text, TEXT_NAMES)
+    no_label = (
+        file.reads_labels and fields.label != DEFAULT_FIELDS.label and lacks([fields.label], LABEL_NAMES)
+    )
+    no_id = fields.id != DEFAULT_FIELDS.id and lacks([fields.id], ID_NAMES)
+    if not (no_text or no_label):
+        if no_id:
+            log.warning(
+                "%s has no field %r, which id_field names: its ids are not read", file.name, fields.id
+            )
+        return fields
+    if not (options.text_columns if no_text else options.label_column):
+        absent = fields.text[0] if no_text else fields.label
+        log.warning("%s has no field %r: reading it by the usual names", file.name, absent)
+    no_time = lacks([fields.timestamp], [DEFAULT_FIELDS.timestamp])
+    missing = {"text": no_text, "label": no_label, "id": no_id, "timestamp": no_time}
+    return fields._replace(**{role: getattr(DEFAULT_FIELDS, role) for role in missing if missing[role]})
 
 
 def _has(record: dict[str, Any], name: str) -> bool:

@@ -60,10 +60,28 @@ def test_run_reads_what_publish_wrote_with_the_same_settings(desk, shape):
     Path("new.txt").write_text(HAM)
     desk.command("publish new new.txt --config c.toml --to in")
     classified = parsed(desk.command("classify new new.txt --config c.toml --model model"))
-    if shape == "whole":
-        classified.pop()
     desk.command(f"{RUN} --input in --output out")
-    assert [each["probabilities"] for each in desk.read("out")] == [c["probabilities"] for c in classified]
+    found = desk.read("out")
+    assert [each["label"] for each in found] == ["spam", "ham"]
+    if shape == "whole":
+        # The plain line went into a JSON record, all of which is now the message.
+        del found[1], classified[1]
+    assert [each["probabilities"] for each in found] == [each["probabilities"] for each in classified]
+
+
+def test_a_table_s_labels_are_published_when_the_whole_record_is_the_message(desk):
+    Path("c.toml").write_text('text_field = "@value"')
+    Path("own.csv").write_text(f"text,label\n{SPAM},spam\n{HAM},ham\n")
+    desk.command("publish own.csv --config c.toml --to own")
+    desk.command(f"{RUN} --labels own")
+    assert desk.counts() == {"spam": 1, "ham": 1}
+
+
+def test_a_json_log_without_the_text_field_is_read_line_by_line(desk):
+    Path("c.toml").write_text('text_field = "said"')
+    desk.add("app.log", line := '{"level": "warn", "event": "disk full"}')
+    desk.command("publish app.log --config c.toml --to events")
+    assert [event["said"] for event in desk.read("events")] == [line]
 
 
 def test_an_event_as_the_argument_of_explain_is_read_by_the_settings(desk):
@@ -110,6 +128,52 @@ def test_train_learns_what_run_learns(desk, published):
     desk.command("train own --config c.toml --model trained")
     assert desk.counts() == {"ham": 14, "spam": 14, "late": 1, "junk": 1}
     assert desk.table(StreamNB.load("trained")) == desk.table()
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        LABEL_SETTINGS,
+        'text_field = "payload.text"',
+        'text_field = "body"\ncategorical = ["host"]',
+        'label_field = "verdict"\nid_field = "event_id"\ntimestamp_field = "at"',
+        'id_field = "@key"\ntimestamp_field = "@header:at"',
+    ],
+)
+def test_a_file_without_the_fields_of_the_settings_is_read_by_the_usual_names(desk, config):
+    Path("c.toml").write_text(config)
+    desk.add("own", {"id": "a", "text": SPAM, "label": "spam", "timestamp": 200})
+    desk.add("own", {"id": "a", "text": SPAM, "label": "outdated", "timestamp": 100})
+    desk.add("own", {"id": "b", "text": HAM, "label": "ham"})
+    desk.command("train own --config c.toml --model model")
+    expected = StreamNB().partial_fit([SPAM, HAM], ["spam", "ham"])
+    assert desk.counts() == {"spam": 1, "ham": 1}
+    assert desk.table() == desk.table(expected)
+
+
+def test_one_record_without_the_text_field_does_not_change_how_the_rest_are_read(desk):
+    Path("c.toml").write_text('text_field = "mail.body"')
+    desk.add("new", {"text": HAM}, {"text": HAM, "mail": {"body": SPAM}})
+    desk.command("publish new --config c.toml --to events --skip-bad-rows")
+    assert [event["mail"]["body"] for event in desk.read("events")] == [SPAM]
+
+
+@pytest.mark.parametrize("first", ["train", "run"])
+def test_labels_count_once_when_their_file_lacks_the_id_field(desk, first):
+    Path("c.toml").write_text('id_field = "event_id"')
+    desk.add("own", {"id": "a", "text": SPAM, "label": "spam"}, {"id": "b", "text": HAM, "label": "ham"})
+    commands = ["train own --config c.toml --model model", f"{RUN} --labels own"]
+    for command in commands if first == "train" else reversed(commands):
+        desk.command(command)
+    assert desk.counts() == {"spam": 1, "ham": 1}
+
+
+def test_a_table_that_has_only_the_subject_of_the_settings_is_read_with_its_text(desk):
+    Path("c.toml").write_text('text_field = ["subject", "body"]')
+    Path("new.csv").write_text(f"subject,message\nhello,{SPAM}\n")
+    desk.command("publish new.csv --config c.toml --to events")
+    (event,) = desk.read("events")
+    assert event["subject"] == f"hello\n{SPAM}"
 
 
 def test_train_reads_the_attributes_of_a_submitted_label(desk):

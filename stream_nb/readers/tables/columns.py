@@ -8,6 +8,7 @@ from stream_nb.readers.field_names import (
     AMBIGUOUS_NAMES,
     ID_NAMES,
     LABEL_NAMES,
+    SUBJECT_NAMES,
     TEXT_NAMES,
     find_name,
     fold_name,
@@ -47,7 +48,11 @@ def find_columns(layout: Layout, options: ReadOptions) -> ColumnRoles:
         label = _given_column(layout, options.label_column)
     if not options.text_columns and label in texts:
         texts.remove(label)
-    texts = texts or _named_text_column(layout, names, label)
+    # The settings may join a subject to a body, which this table calls something else.
+    only_subject = not options.text_columns and len(texts) < len(fields.text)
+    only_subject = only_subject and all(fold_name(names[at]) in SUBJECT_NAMES for at in texts)
+    if only_subject or not texts:
+        texts += _named_text_column(layout, names, label)
     if not (texts or attributes):
         texts = [_wordiest_column(layout, taken=(label, identifier))]
     if label is not None and (options.label_column or not _is_unlikely_label(layout, names, label)):

@@ -85,3 +85,17 @@ def test_a_field_with_a_vague_name_is_announced(read, write, caplog):
     read(write("a.jsonl", '{"email": "a@example.com", "said": "hi", "type": "a"}'))
     assert "taking the field 'email' as the text" in caplog.text
     assert "taking the field 'type' as the label" in caplog.text
+
+
+BROKEN_SECOND = '{"text": "a"},\n{"text": "b},\n{"text": "c"},\n{"text": "d"}\n'
+
+
+def test_a_comma_after_the_first_line_does_not_let_a_bad_line_spoil_others(read, write):
+    path = write("a.jsonl", BROKEN_SECOND)
+    assert read(path, labels="ignored", skip_bad_rows=True).texts == ["a", "c", "d"]
+
+
+def test_a_bad_object_in_an_array_is_reported_with_all_the_lines_that_it_spoils(read, write, caplog):
+    read(write("a.json", f"[{BROKEN_SECOND}]"), labels="ignored", skip_bad_rows=True)
+    assert "line 2: not a JSON object" in caplog.text
+    assert "from here to line 5; skipped" in caplog.text
