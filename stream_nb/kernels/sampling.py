@@ -1,4 +1,4 @@
-"""Keep a sample of messages, say when to refit, and take one step of the fit."""
+"""Keep a sample of messages, and say when to refit."""
 
 import numpy as np
 
@@ -164,39 +164,3 @@ def own_counts(rows: Floats) -> Integers:
         own[row, 0], own[row, 1] = rows[row, SIZE], rows[row, CLASS]
         own[row, 2] = round(amount_of(rows[row, WEIGHT], int(rows[row, FULL_SIZE]), True))
     return own
-
-
-@kernel
-def log_loss(
-    coefficients: Floats, scores: Floats, truth: Integers, weights: Floats, log_priors: Floats
-) -> tuple[float, Floats, Floats]:
-    """Return the weighted loss, its gradient and its Hessian, at a slope and then offsets or none."""
-    size, count = len(coefficients), len(log_priors)
-    loss, gradient, hessian, odds = 0.0, np.zeros(size), np.zeros((size, size)), np.empty(count)
-    for row, weight in enumerate(weights):
-        if weight == 0:
-            continue
-        top, total, mean = -np.inf, 0.0, 0.0
-        for class_id in range(count):
-            odds[class_id] = coefficients[0] * scores[row, class_id] + log_priors[class_id]
-            odds[class_id] += coefficients[1 + class_id] if size > 1 else 0
-            top = max(top, odds[class_id])
-        loss += weight * (top - odds[truth[row]])
-        for class_id in range(count):
-            odds[class_id] = np.exp(odds[class_id] - top) if odds[class_id] < top else 1.0
-            total, mean = total + odds[class_id], mean + odds[class_id] * scores[row, class_id]
-        loss, mean = loss + weight * np.log(total), mean / total
-        gradient[0] += weight * (mean - scores[row, truth[row]])
-        for class_id in range(count):
-            share, spread = weight * odds[class_id] / total, scores[row, class_id] - mean
-            hessian[0, 0] += share * spread * spread
-            if size > 1:
-                gradient[1 + class_id] += share - weight * (class_id == truth[row])
-                hessian[0, 1 + class_id] = hessian[1 + class_id, 0] = (
-                    hessian[0, 1 + class_id] + share * spread
-                )
-                hessian[1 + class_id, 1 + class_id] += share
-                share /= total
-                for other in range(count):
-                    hessian[1 + class_id, 1 + other] -= share * odds[other]
-    return loss, gradient, hessian

@@ -6,8 +6,8 @@ scores. The order in which the classes were learned plays no part.
 
 import numpy as np
 
-from stream_nb.arrays import Flags, Floats, Integers
-from stream_nb.kernels import sampling
+from stream_nb.arrays import Flags, Floats
+from stream_nb.kernels import regression, sampling
 from stream_nb.kernels.cells import ONE
 
 _USUAL_SLOPE, _LEAST_SLOPE = 1.0, 0.02
@@ -32,25 +32,8 @@ def calibrate(scores: Floats, known: Flags, rows: Floats, mass: Floats) -> Float
     weights = np.maximum(rows[:, sampling.WEIGHT], 1e-30)
     weights *= mass[truth] / np.bincount(truth, weights)[truth]
     weights *= known * min(len(rows) / max(weights.sum(), 1e-30), 1e30)
-    return _fit(scores, truth, weights, np.log(mass, out=np.full(len(mass), -np.inf), where=mass > 0))
-
-
-def _fit(scores: Floats, truth: Integers, weights: Floats, log_priors: Floats) -> Floats:
-    """Newton's method, from the same start each time so that the result depends on the sample alone."""
-    offsets = len(log_priors) if len(log_priors) <= _MOST_OFFSETS else 0
+    log_priors = np.log(mass, out=np.full(len(mass), -np.inf), where=mass > 0)
+    offsets = len(mass) if len(mass) <= _MOST_OFFSETS else 0
     usual = np.array([_USUAL_SLOPE] + [0.0] * offsets)
-    ridge = np.array([_SLOPE_RIDGE] + [_OFFSET_RIDGE * np.isfinite(log_priors).sum() ** 2] * offsets)
-    best, least_loss, step = usual, np.inf, np.zeros_like(usual)
-    for _ in range(60):
-        trial = best - step
-        loss, gradient, hessian = sampling.log_loss(trial, scores, truth, weights, log_priors)
-        pull = ridge * (trial - usual)
-        loss += pull @ (trial - usual) / 2
-        if loss > least_loss or trial[0] < _LEAST_SLOPE:
-            step /= 2
-            continue
-        best, least_loss, gradient = trial, loss, gradient + pull
-        step = np.linalg.solve(hessian + np.diag(ridge), gradient).astype(np.float64)
-        if step @ gradient < 1e-3:
-            break
-    return best
+    ridge = np.array([_SLOPE_RIDGE] + [_OFFSET_RIDGE * np.count_nonzero(mass) ** 2] * offsets)
+    return regression.fit(scores, truth, weights, log_priors, usual, ridge, _LEAST_SLOPE)
