@@ -87,6 +87,9 @@ async def read_body(request: Request, budgets: UploadBudgets) -> Body:
         more = message["more_body"]
         if size > SMALL_BODY_BYTES:
             await budgets.for_length(declared).hold(size)
+    # The parser drops the body of an upgrade request, which Java's HttpClient sends by default.
+    if not size and b"upgrade" in headers:
+        raise HTTPException(400, "the connection cannot be upgraded: set the client to HTTP/1.1")
     if headers.get(b"content-type", b"").lower().startswith(RAW_MESSAGE.encode()):
         return Body(b"".join(parts), raw=True)
     return Body(b"".join(parts).removeprefix(b"\xef\xbb\xbf"), raw=False)

@@ -16,9 +16,11 @@ MAX_HEADER_BYTES = 64 << 10
 MAX_HEADERS = 200
 MAX_PIPELINED = 16
 MAX_UNREAD_BYTES = 128 << 20
-# In each such time, a client must finish its request, or else send or read this much.
+# In each such time, a client must finish its request, or else send this much.
 STALL_SECONDS = 20
 PROGRESS_BYTES = 16 << 10
+# Longer, because a reader's system asks for more only when it has room for hundreds of kilobytes.
+REPLY_STALL_SECONDS = 120
 
 _TOO_MANY_HEADERS = f"the address and headers exceed {MAX_HEADER_BYTES >> 10} KiB or {MAX_HEADERS} lines"
 
@@ -145,7 +147,7 @@ class BoundedConnection(HttpToolsProtocol):
         self._unsent_bytes = unsent
         if not self._waits_for_client():
             self._progressed_at = time.monotonic()
-        elif time.monotonic() - self._progressed_at > STALL_SECONDS:
+        elif time.monotonic() - self._progressed_at > (REPLY_STALL_SECONDS if unsent else STALL_SECONDS):
             self._drop(408, f"the request stalled for {STALL_SECONDS} seconds")
 
     def _drop(self, status: int, cause: str) -> None:

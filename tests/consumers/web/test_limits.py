@@ -203,6 +203,7 @@ def test_replies_that_nobody_reads_do_not_pile_up(worker, clients):
 def impatient(site, monkeypatch):
     monkeypatch.setenv("STREAM_NB_TOKEN", "secret")
     monkeypatch.setattr(connections, "STALL_SECONDS", 1)
+    monkeypatch.setattr(connections, "REPLY_STALL_SECONDS", 1)
     with Clients(site.teach().start().url) as opened:
         yield opened
 
@@ -231,6 +232,21 @@ def test_a_reply_that_is_not_read_times_out(impatient):
     # The server's close waits behind the unread data, but it answers any new byte with a reset.
     with pytest.raises(ConnectionError):
         wait_until(lambda: not client.send(b"\r\n"), "the connection's end")
+
+
+def test_a_reader_may_pause_for_longer_than_a_sender(impatient, monkeypatch):
+    monkeypatch.setattr(connections, "REPLY_STALL_SECONDS", PATIENCE)
+    reader = impatient.open(echoed(16 * MIB))
+    reader.recv(1, socket.MSG_PEEK)
+    for _ in range(2):
+        assert answer(impatient.open(GET))[0] == 408
+    assert len(answer(reader)[1]["id"]) == 16 * MIB
+
+
+def test_a_request_for_http_2_is_told_what_to_do(impatient):
+    request = post(padded(0)).replace(b"Host:", b"Connection: Upgrade\r\nUpgrade: h2c\r\nHost:")
+    status, reply = answer(impatient.open(request))
+    assert (status, reply["error"]) == (400, "the connection cannot be upgraded: set the client to HTTP/1.1")
 
 
 def test_a_slow_client_and_a_slow_answer_are_no_stall(impatient, site, monkeypatch):
