@@ -56,6 +56,8 @@ class Progress(msgspec.Struct, frozen=True):
     merged: int = 0
     # A checksum of the settings with which a worker last decoded a good label.
     read_as: str = ""
+    # Random, from when a new model is first saved in a folder. It tells a replacement from a changed model.
+    origin: str = ""
     # Oldest first.
     files: tuple[LearnedFile, ...] = ()
 

@@ -91,14 +91,25 @@ class TrainingFiles:
         if self._file is None:
             return
         end = max((at.offset for _, at in self._followed if at.is_in(file)), default=0)
-        if not end and _edited(self._followed, path, file):
-            raise InputError(
-                f"{name} has changed within the part that a worker has learned, whose labels would count "
-                "twice. Undo the change and append corrections instead, or train a new model"
-            )
+        end = end or self._end_of_changed(path, file)
         file.seek(0)
         while file.tell() < end and file.readline():
             self._followed_lines += 1
+
+    def _end_of_changed(self, path: Path, file: BufferedIOBase) -> int:
+        """Where the learned part ends, if this is an earlier copy of a worker's file. Refuse an edit."""
+        for each, at in self._followed:
+            with suppress(*UNREADABLE):
+                if at.starts(file) and at.fits(Path(each.path)) and _is_start_of(file, Path(each.path)):
+                    return at.offset
+        # Without its last lines, a file can only be known by its first.
+        cut = any(at.starts(file) for _, at in _last_named(self._followed, path))
+        if cut or _edited(self._followed, path, file):
+            raise InputError(
+                f"{self._name} has changed within the part that a worker has learned, whose labels would "
+                "count twice. Undo the change and append corrections instead, or train a new model"
+            )
+        return 0
 
     def _leave(self) -> None:
         if file := self._file:
@@ -137,9 +148,20 @@ def _parsed(files: Iterable[LearnedFile]) -> list[tuple[LearnedFile, FilePositio
 def _edited(
     known: Iterable[tuple[LearnedFile, FilePosition]], path: Path, file: BufferedIOBase
 ) -> list[LearnedFile]:
+    return [each for each, at in _last_named(known, path) if not at.is_in(file) and at.is_edited_in(file)]
+
+
+def _last_named(
+    known: Iterable[tuple[LearnedFile, FilePosition]], path: Path
+) -> list[tuple[LearnedFile, FilePosition]]:
     """Of the files that had this name, only the last can have become this one."""
-    same_name = [(each, at) for each, at in known if each.path == str(path.absolute())]
-    return [each for each, at in same_name[-1:] if not at.is_in(file) and at.is_edited_in(file)]
+    return [(each, at) for each, at in known if each.path == str(path.absolute())][-1:]
+
+
+def _is_start_of(file: BufferedIOBase, path: Path) -> bool:
+    file.seek(0)
+    with open_unpacked(path) as whole:
+        return all(whole.read(len(line)) == line for line in file)
 
 
 def _only(batch: FileBatch, wanted: list[bool]) -> FileBatch:

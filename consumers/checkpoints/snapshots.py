@@ -24,8 +24,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 10.0
 _TRIM_SECONDS = 60.0
-# A backlog of large messages must be saved before the label log reaches its limit.
-_UNSAVED_BYTES = 256 << 20
+_SYNC_SECONDS = 1.0
 
 
 def _rank(progress: Progress) -> tuple[int, int]:
@@ -49,7 +48,7 @@ class SnapshotWriter:
         self.copier = Copier("snapshot-writer")
         self._started_at, self._labels = time.monotonic(), 0
         self._label_log, self._logged = label_log, 0
-        self._trimmed_at = self._started_at
+        self._trimmed_at = self._synced_at = self._started_at
         self._failing = False
 
     def write_if_due(self, model: StreamNB) -> None:
@@ -62,14 +61,18 @@ class SnapshotWriter:
         else:
             learned = self._counters.labels - self._labels
             due = waited >= settings.snapshot_seconds or learned >= settings.snapshot_labels
-            due |= self._label_log.bytes_written - self._logged >= _UNSAVED_BYTES
+            # A backlog of large messages must be saved before the label log reaches its limit.
+            due |= self._label_log.bytes_appended - self._logged > self._label_log.share
         if due and self._unsaved(model):
-            self._logged = self._label_log.bytes_written
+            self._logged = self._label_log.bytes_appended
             self._started_at, self._labels = time.monotonic(), self._counters.labels
             self.copier.start(model.state, partial(self._write, self._alarms()))
         elif time.monotonic() - self._trimmed_at >= _TRIM_SECONDS:
             self._trimmed_at = time.monotonic()
             self.copier.start(lambda: self.saved, self._label_log.trim)
+        elif not self._label_log.synced and time.monotonic() - self._synced_at >= _SYNC_SECONDS:
+            self._synced_at = time.monotonic()
+            self.copier.start(lambda: self._label_log, LabelLog.sync)
 
     def close(self, model: StreamNB | None) -> None:
         """Finish any write, then save what is new in `model`. Raises `SnapshotError` if that fails."""
@@ -78,6 +81,7 @@ class SnapshotWriter:
         if model is not None and self._unsaved(model):
             self._write(self._alarms(), model.state())
         self._label_log.trim(self.saved, stopping=True)
+        self._label_log.sync()
 
     def _unsaved(self, model: StreamNB) -> bool:
         return _rank(model.progress) > _rank(self.saved)

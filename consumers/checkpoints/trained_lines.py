@@ -15,6 +15,7 @@ from consumers.events.submitted_labels import LabelStreamDecoder
 from consumers.settings import WorkerSettings
 from consumers.transports.file_positions import FilePosition, file_position, file_positions
 from consumers.transports.interface import FileSource, Record
+from stream_nb.inputs.labels import folded_or_same
 from stream_nb.readers.file_batch import BATCH_BYTES, FileBatch
 from stream_nb.readers.ids import with_ids
 from stream_nb.state import LearnedFile, Progress
@@ -41,10 +42,12 @@ def with_trained_lines(model: StreamNB, name: str, settings: WorkerSettings) -> 
         if any(at.offset and at.is_in(file) for at in listed):
             return progress
         count, last, texts = 0, 0, set[str]()
-        for last, text in _known_lines(model, file, settings):  # noqa: B007 (the last one is wanted)
-            count += 1
-            if len(texts) < _CONVINCING:
-                texts.add(repr(text))
+        for number, (offset, text, same_label) in enumerate(_known_lines(model, file, settings), 1):
+            # Another label is no evidence: this line may be a correction, or may have been corrected.
+            if same_label:
+                count, last = number, offset
+                if len(texts) < _CONVINCING:
+                    texts.add(repr(text))
         if len(texts) < _CONVINCING and count < in_ledger:
             return progress
         file.seek(last)
@@ -55,19 +58,25 @@ def with_trained_lines(model: StreamNB, name: str, settings: WorkerSettings) -> 
 
 def _known_lines(
     model: StreamNB, file: BufferedIOBase, settings: WorkerSettings
-) -> Iterator[tuple[int, object]]:
-    """Yield the offset and message of each label with no id, up to the first that the ledger lacks."""
-    from stream_nb.inputs.label_events import id_hashes
-    from stream_nb.kernels.ledger import ID
+) -> Iterator[tuple[int, object, bool]]:
+    """Yield each label with no id, up to the first message that the ledger lacks.
 
-    ids = np.sort(model.state().arrays["ledger.marks"][:, ID])
+    That is its offset, its message, and whether the ledger has the same label.
+    """
+    from stream_nb.inputs.label_events import id_hashes
+    from stream_nb.kernels.ledger import CLASS, ID, RETRACTED
+
+    state = model.state()
+    order = np.argsort(state.arrays["ledger.marks"][:, ID])
+    ids, classes = state.arrays["ledger.marks"][order, ID], state.arrays["ledger.facts"][order, CLASS]
+    labels = {RETRACTED: None} | dict(enumerate(map(folded_or_same, state.header.labels)))
+    del state
     for batch in with_ids(_without_ids(file, settings), model.settings):
         wanted = id_hashes(batch.ids)
-        found = ids[np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)] == wanted
-        for offset, text, known in zip(batch.lines, batch.texts, found.tolist(), strict=True):
-            if not known:
+        for index, row in enumerate(np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)):
+            if ids[row] != wanted[index]:
                 return
-            yield offset, text
+            yield batch.lines[index], batch.texts[index], batch.labels[index] == labels[int(classes[row])]
 
 
 def _without_ids(file: BufferedIOBase, settings: WorkerSettings) -> Iterator[FileBatch]:
@@ -86,6 +95,7 @@ def _without_ids(file: BufferedIOBase, settings: WorkerSettings) -> Iterator[Fil
             return
         yield FileBatch(
             texts=[event.text for event, _ in found],
+            labels=[None if event.label is None else str(event.label) for event, _ in found],
             ids=[None] * len(found),
             lines=[record.source.offset for _, record in found],
         )

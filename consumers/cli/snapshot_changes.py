@@ -10,6 +10,7 @@ from consumers.cli.terminal import harmless
 from stream_nb.errors import InputError, SettingsError, SnapshotError
 
 if TYPE_CHECKING:
+    from stream_nb import StreamNB
     from stream_nb.snapshots import SnapshotFolder
 
 
@@ -22,8 +23,7 @@ def merge(
     Models with other settings, or that have learned the same labels, are refused and nothing is changed.
     """
     from consumers.checkpoints.label_log import LabelLog, newest_model
-    from stream_nb import StreamNB
-    from stream_nb.snapshots import SnapshotFolder, load_state
+    from stream_nb.snapshots import SnapshotFolder
     from stream_nb.snapshots.location import locate
 
     if len(set(map(locate, [model, *sources]))) <= len(sources):
@@ -32,20 +32,32 @@ def merge(
     with folder.new_generation() as write:
         merged = newest_model(folder)
         if merged is None:
-            merged, sources = StreamNB.from_state(load_state(sources[0])), sources[1:]
+            merged, sources = _load_source(sources[0]), sources[1:]
         for source in sources:
-            theirs = load_state(source)
+            theirs = _load_source(source)
             try:
-                merged.merge(StreamNB.from_state(theirs))
+                merged.merge(theirs)
             except (InputError, SettingsError) as error:
                 raise InputError(f"cannot merge {source}: {error}") from None
         LabelLog(folder).replay(merged)
         state = merged.state()
         snapshot = write(state)
+    LabelLog(folder).trim_after_command()
     print(f"The model now holds {sum(state.header.examples):,} messages and {state.header.tokens:,} tokens.")
     if evicted := merged.usage().evicted_tokens:
         print(f"{evicted:,} rare tokens have been dropped to keep within max_memory.")
     print(f"Saved {harmless(str(snapshot))}")
+
+
+def _load_source(source: str) -> StreamNB:
+    """A folder's model includes the labels in its log."""
+    from consumers.checkpoints.label_log import newest_model
+    from stream_nb import StreamNB
+    from stream_nb.snapshots import SnapshotFolder, load_state
+
+    folder = SnapshotFolder(source)
+    model = None if folder.storage.kind() == "file" else newest_model(folder)
+    return model or StreamNB.from_state(load_state(source))
 
 
 def restore(
@@ -66,6 +78,7 @@ def restore(
     ] = False,
 ) -> None:
     """Go back to an earlier snapshot. Workers learn the labels since then again, except those skipped."""
+    from consumers.checkpoints.label_log import LabelLog
     from consumers.checkpoints.restoring import parse_skip, skipping_to, with_skips
     from stream_nb.snapshots import SnapshotFolder
 
@@ -81,6 +94,7 @@ def restore(
             progress = skipping_to(progress, folder.storage.verify(skip_to).progress)
         progress = replace(progress, restored=(folder.newest_generation() or 0) + 1)
         snapshot = write(replace(state, header=replace(state.header, progress=progress)))
+    LabelLog(folder).trim_after_command()
     print(f"Restored the model with {sum(state.header.examples):,} messages.")
     for each in progress.skipped:
         if each not in state.header.progress.skipped:

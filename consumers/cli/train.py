@@ -83,6 +83,7 @@ def train(
         # What workers have learned meanwhile.
         LabelLog(folder).replay(classifier)
         snapshot = write(classifier.state())
+    LabelLog(folder).trim_after_command()
     _summarise(classifier, read + sources.known, retractions, before, after)
     print(f"Saved {harmless(str(snapshot))}")
 

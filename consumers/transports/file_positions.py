@@ -79,6 +79,14 @@ class FilePosition(NamedTuple):
         start = self.read_from(file, min(self.offset, TAIL_BYTES))
         return start.first_line == self.first_line and self.read_from(file, self.offset).tail == self.tail
 
+    def starts(self, file: BufferedIOBase) -> bool:
+        """Whether `file` has the same first line, and only once: a log repeats its lines in every file."""
+        if self.read_from(file, min(self.offset, TAIL_BYTES)).first_line != self.first_line:
+            return False
+        file.seek(0)
+        first = file.readline()
+        return all(line != first for line in file)
+
     def is_edited_in(self, file: BufferedIOBase) -> bool:
         """Whether `file`, which this position is not in, is an edit of its file rather than a new one.
 

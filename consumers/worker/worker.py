@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from consumers.checkpoints.claims import claiming
 from consumers.checkpoints.label_log import LabelLog
 from consumers.checkpoints.learned_files import without_edited
-from consumers.checkpoints.missing_labels import reached_before, refuse_missing_labels
+from consumers.checkpoints.missing_labels import earlier_progress, refuse_missing_labels
 from consumers.checkpoints.snapshots import SnapshotWatcher, SnapshotWriter
 from consumers.checkpoints.trained_lines import with_trained_lines
 from consumers.events.decoding import InputEvent
@@ -31,7 +31,7 @@ from stream_nb.errors import InputError, SettingsError, SnapshotError, StreamNBE
 from stream_nb.inputs.messages import AttributeNames
 from stream_nb.settings import Message, check_settings
 from stream_nb.snapshots import SnapshotFolder
-from stream_nb.state import ModelState
+from stream_nb.state import ModelState, Progress
 
 if TYPE_CHECKING:
     from consumers.checkpoints.exports import Exporter
@@ -203,7 +203,7 @@ class Worker:
             self._scorer = Scorer(streams.input, self.settings, self.counters)
         if streams.labels:
             saved = model.progress
-            self._prepare(model, streams.labels, reached_before(self._folder, saved))
+            self._prepare(model, streams.labels, earlier_progress(self._folder, saved))
             self._learner = Learner(streams.labels, self._label_log, model, self.settings, self.counters)
             if state is not None:
                 self._learner.resume(state)
@@ -214,23 +214,23 @@ class Worker:
         elif state is not None:
             self.model = model
 
-    def _prepare(self, model: StreamNB, stream: LabelStream, reached: int) -> None:
+    def _prepare(self, model: StreamNB, stream: LabelStream, earlier: Progress | None) -> None:
         """Bring a loaded model up to date. Raises if going on with it would lose or repeat labels."""
         settings, accepted = self.settings, self.settings.accept_label_loss
         if settings.labels and not settings.bootstrap and Path(settings.labels).is_file():
             model.progress = without_edited(model.progress, settings.labels, accepted=accepted)
             model.progress = with_trained_lines(model, settings.labels, settings)
         self._label_log.replay(model)
-        refuse_missing_labels(model.progress, reached, stream, accepted=accepted)
+        if earlier:
+            refuse_missing_labels(model.progress, earlier, stream, accepted=accepted)
 
     def _adopt(self, model: StreamNB | None) -> None:
         if model is None:
             return
         if self._learner and self._writer:
             saved, running = model.progress, self._learner.model.progress
-            reached = running.own + saved.merged if saved.restored <= running.restored else 0
             try:
-                self._prepare(model, self._learner.stream, reached)
+                self._prepare(model, self._learner.stream, running)
             except (InputError, SnapshotError) as error:
                 log.error("the running model stays, because %s", error)
                 return
@@ -280,7 +280,7 @@ class Worker:
             if (state := self._newest_state(self.settings)) is None:
                 raise error
             model = StreamNB.from_state(state, **self.settings.classifier)
-            self._prepare(model, learner.stream, 0)
+            self._prepare(model, learner.stream, None)
         if model.missing():
             raise error
         if model is not learner.model:

@@ -1,6 +1,7 @@
 """A folder of snapshots, which several processes may share."""
 
 import logging
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -102,7 +103,8 @@ class SnapshotFolder:
     def _write_next_generation(self, confirm_lock: Callable[[], None], state: ModelState) -> Location:
         progress = state.header.progress
         generation = max(self.newest_generation() or 0, progress.generation) + 1
-        header = replace(state.header, progress=replace(progress, generation=generation))
+        origin = progress.origin if progress.generation or progress.consumed else secrets.token_hex(8)
+        header = replace(state.header, progress=replace(progress, generation=generation, origin=origin))
         confirm_lock()
         return self.write(replace(state, header=header))
 

@@ -98,6 +98,9 @@ class LocalStorage:
     def is_locked(self) -> bool:
         return _is_held(self.path / LOCK)
 
+    def is_claimed(self) -> bool:
+        return any(map(_is_held, self.path.glob(f"{CLAIM}*.lock")))
+
     @contextmanager
     def claim(self, note: bytes, conflicts: Callable[[bytes], bool]) -> Iterator[bytes | None]:
         """A claim is a file with the note. It stands while the file beside it is locked."""
@@ -155,6 +158,12 @@ def _create(folder: Path) -> None:
             _create(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
         _sync_folder(folder.parent)
+
+
+def sync_file(path: Path) -> None:
+    """Make a file's content and its name durable."""
+    _sync(path, os.O_RDWR)
+    _sync_folder(path.parent)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -43,6 +43,7 @@ class RemoteStorage:
             raise SnapshotError(f"cannot open {url}: {error}") from error
         # fsspec can cancel the calls of asynchronous stores only.
         self._promptly = {"timeout": ANSWER_SECONDS} if self._store.async_impl else {}
+        self._lock_watch = leases.LeaseWatch()
 
     def kind(self) -> Literal["file", "directory"] | None:
         with suppress(FileNotFoundError), _as_snapshot_error(f"read {self.url}"):
@@ -110,7 +111,13 @@ class RemoteStorage:
                     self.delete(LOCK)
 
     def is_locked(self) -> bool:
-        return LOCK in self.names()
+        """A lock whose holder was killed counts until this object has seen it lapse."""
+        held = self._fetch(LOCK)
+        return held is not None and not self._lock_watch.has_lapsed(held)
+
+    def is_claimed(self) -> bool:
+        """The claim of a killed worker counts too."""
+        return any(name.startswith(CLAIM) for name in self.names())
 
     @contextmanager
     def claim(self, note: bytes, conflicts: Callable[[bytes], bool]) -> Iterator[bytes | None]:

@@ -38,6 +38,8 @@ class Storage(Protocol):
 
     def is_locked(self) -> bool: ...
 
+    def is_claimed(self) -> bool: ...
+
     def claim(self, note: bytes, conflicts: Callable[[bytes], bool]) -> AbstractContextManager[bytes | None]:
         """Show `note` to other processes, and yield the note of a living one that `conflicts`, if any."""
 

@@ -4,6 +4,7 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
+from types import SimpleNamespace
 
 import pytest
 
@@ -190,7 +191,6 @@ def test_the_log_keeps_the_settings_and_every_part_of_a_label(desk):
 
 
 def test_the_log_stays_within_its_limit_while_it_is_needed(desk, monkeypatch):
-    monkeypatch.setattr(label_log, "_FILE_BYTES", 1)
     monkeypatch.setattr(label_log, "_MAX_BYTES", 1000)
     with SnapshotFolder("model").new_generation():
         desk.run(batch_size=1)
@@ -198,6 +198,92 @@ def test_the_log_stays_within_its_limit_while_it_is_needed(desk, monkeypatch):
 
 
 def test_a_backlog_of_large_labels_brings_a_snapshot_forward(desk, monkeypatch):
-    monkeypatch.setattr("consumers.checkpoints.snapshots._UNSAVED_BYTES", 100)
+    monkeypatch.setattr(label_log, "_MAX_BYTES", 400)
     with desk.running(snapshot_seconds=1000) as service:
         desk.wait(lambda: service.counters.snapshots)
+
+
+def test_the_log_leaves_half_of_a_small_disk_free_and_keeps_its_start(desk, monkeypatch):
+    def used():
+        return sum(path.stat().st_size for path in logs())
+
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4000 - used()))
+    monkeypatch.setattr(SnapshotWriter, "write_if_due", lambda *_: None)
+    crash(desk, batch_size=1)
+    assert 0 < used() <= 2000
+    assert 0 < label_log.newest_model(SnapshotFolder("model")).progress.consumed < 20
+
+
+def test_the_log_is_synced_while_the_worker_runs(desk, monkeypatch):
+    synced = []
+    monkeypatch.setattr("consumers.checkpoints.snapshots._SYNC_SECONDS", 0)
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    with desk.running():
+        desk.wait(lambda: logs()[0].stat().st_ino in synced)
+
+
+@pytest.mark.parametrize("command", ["train labels", "snapshot merge other", "snapshot restore {}"])
+def test_a_command_deletes_the_messages_that_a_killed_worker_left(desk, command):
+    StreamNB().partial_fit(["parcel"], ["post"]).save("other/")
+    desk.run()
+    desk.teach("hello", "ham", 2)
+    crash(desk)
+    desk.command(command.format(SnapshotFolder("model").entries()[0].name) + " --model model")
+    assert logs() == []
+
+
+def test_a_command_leaves_the_log_of_a_running_worker(desk):
+    with desk.running():
+        train(desk)
+        assert logs()
+
+
+def test_merge_takes_the_unsaved_labels_of_a_source(desk):
+    desk.run()
+    desk.teach("hello", "ham", 2)
+    crash(desk)
+    desk.command("snapshot merge model --model all")
+    assert desk.counts(StreamNB.load("all")) == {"ham": 12, "spam": 10}
+
+
+def learn_from_a_pipe(desk):
+    with piped(desk):
+        pass
+
+
+def learn_across_a_rotation(desk):
+    desk.run()
+    Path("labels").rename("labels.1")
+    desk.teach("hello", "ham", 2)
+    desk.run()
+
+
+@pytest.mark.parametrize("learn", [learn_from_a_pipe, learn_across_a_rotation])
+def test_a_model_loaded_before_the_first_label_is_refused_but_a_new_one_is_not(desk, learn):
+    train(desk)
+    stale = StreamNB.load("model")
+    learn(desk)
+    stale.save("model/")
+    Path("labels").write_text("")
+    with pytest.raises(SnapshotError, match="lacks the labels at positions 0 to"):
+        desk.run(**ONLY_LEARN)
+    StreamNB().partial_fit(["new"], ["post"]).save("model/")
+    assert desk.counts(desk.run(**ONLY_LEARN).model) == {"post": 1}
+
+
+def test_a_model_loaded_before_the_first_label_reads_a_whole_file_again(desk):
+    train(desk)
+    stale = StreamNB.load("model")
+    desk.run()
+    stale.save("model/")
+    assert desk.counts(desk.run().model) == LEARNED | {"post": 3}
+
+
+def test_the_messages_of_a_replaced_model_leave_the_log(desk):
+    desk.run()
+    desk.teach("hello", "ham", 2)
+    crash(desk)
+    StreamNB().partial_fit(["new"], ["post"]).save("model/")
+    desk.add("other", {"text": "hello", "label": "ham"})
+    desk.run(labels="other", **ONLY_LEARN)
+    assert logs() == []

@@ -165,3 +165,47 @@ def test_a_file_edited_after_train_must_be_trained_again(desk, lab):
     lab.train()
     lab.run()
     assert sum(desk.counts().values()) == 31
+
+
+def test_an_earlier_copy_of_a_workers_file_adds_nothing(lab):
+    lab.add(4)
+    shutil.copy(FILE, "copy.jsonl")
+    lab.add(30)
+    lab.run()
+    lab.train("copy.jsonl")
+    lab.check()
+
+
+def test_train_refuses_a_workers_file_without_its_last_lines(desk, lab):
+    desk.add(FILE, *events(1, 40))
+    lab.run()
+    FILE.write_text("".join(FILE.read_text().splitlines(keepends=True)[:20]))
+    assert "would count twice" in lab.train(status=1)
+    assert sum(desk.counts().values()) == 39
+
+
+def test_a_rotated_file_that_starts_with_the_same_repeated_line_is_new(desk, lab):
+    lab.add(30)
+    lab.run()
+    FILE.rename("lab.jsonl.1")
+    lab.add(30)
+    lab.train()
+    lab.check()
+
+
+def test_other_labels_for_the_texts_of_a_table_are_learned(desk, lab):
+    Path("table.csv").write_text("text,label\n" + "".join(f"{e['text']},c\n" for e in events(0, 60)))
+    lab.train("table.csv")
+    lab.add(40)
+    lab.run()
+    assert desk.counts() == {"a": 20, "b": 20, "c": 60}
+
+
+def test_a_later_correction_does_not_hide_what_train_learned(desk, lab):
+    lab.add(60)
+    lab.train()
+    desk.add("fix.jsonl", {"text": "message 7", "label": "a"})
+    lab.train("fix.jsonl")
+    forget_what_the_first_release_did_not_store()
+    lab.run()
+    assert desk.counts() == {"a": 31, "b": 29}

@@ -115,6 +115,14 @@ def test_the_lock_of_a_killed_command_lapses(bucket, state_at, short_leases):
     assert folder.storage.names() == [written.name]
 
 
+def test_a_lapsed_lock_does_not_count_as_held(bucket, short_leases, monkeypatch):
+    storage = SnapshotFolder(f"{bucket}/model").storage
+    kill_while_holding(f"{bucket}/model", "lock()")
+    assert storage.is_locked()
+    monkeypatch.setattr(leases, "LAPSE_SECONDS", 0)
+    assert not storage.is_locked()
+
+
 def test_a_command_that_stalled_and_lost_the_lock_saves_nothing(bucket, state_at, monkeypatch):
     monkeypatch.setattr(leases, "RENEW_SECONDS", 1000)
     monkeypatch.setattr(leases, "LAPSE_SECONDS", 0)
