@@ -7,9 +7,12 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import gettempdir
 
 from stream_nb.errors import SnapshotError
+from stream_nb.snapshots.local import file_lock, is_held
 
 RENEW_SECONDS = 5.0
 LAPSE_SECONDS = 30.0
@@ -41,6 +44,32 @@ def renewing(renew: Callable[[], None]) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
+
+
+@contextmanager
+def witnessed(name: str) -> Iterator[None]:
+    """Lock a local file for the lease `name`, so that a restart on this machine need not watch it lapse."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            witness = Path(gettempdir(), name)
+            stack.callback(_remove, witness)
+            stack.enter_context(file_lock(witness))
+        yield
+
+
+def died_here(name: str) -> bool:
+    """Whether the lease's holder ran on this machine and was killed. If so, its file is removed."""
+    with suppress(OSError):
+        witness = Path(gettempdir(), name)
+        if witness.exists() and not is_held(witness):
+            _remove(witness)
+            return True
+    return False
+
+
+def _remove(witness: Path) -> None:
+    with suppress(OSError):
+        witness.unlink()
 
 
 class LeaseWatch:

@@ -82,7 +82,7 @@ class LocalStorage:
     @contextmanager
     def lock(self) -> Iterator[Callable[[], None]]:
         """The system releases the lock if the process dies. On Unix it is a `flock` on the file."""
-        lock = _file_lock(self.path / LOCK)
+        lock = file_lock(self.path / LOCK)
         try:
             _create(self.path)
             if not _try(lock):
@@ -96,10 +96,10 @@ class LocalStorage:
             lock.release()
 
     def is_locked(self) -> bool:
-        return _is_held(self.path / LOCK)
+        return is_held(self.path / LOCK)
 
     def is_claimed(self) -> bool:
-        return any(map(_is_held, self.path.glob(f"{CLAIM}*.lock")))
+        return any(map(is_held, self.path.glob(f"{CLAIM}*.lock")))
 
     @contextmanager
     def claim(self, note: bytes, conflicts: Callable[[bytes], bool]) -> Iterator[bytes | None]:
@@ -109,12 +109,12 @@ class LocalStorage:
             try:
                 _create(self.path)
                 stack.callback(_withdraw, ours)
-                stack.enter_context(_file_lock(ours.with_suffix(".lock")))
+                stack.enter_context(file_lock(ours.with_suffix(".lock")))
                 ours.with_suffix(".draft").write_bytes(note)
                 ours.with_suffix(".draft").replace(ours)
                 for other in set(self.path.glob(f"{CLAIM}*.note")) - {ours}:
                     with suppress(FileNotFoundError):
-                        if not _is_held(other.with_suffix(".lock")):
+                        if not is_held(other.with_suffix(".lock")):
                             _withdraw(other)
                         elif conflicts(theirs := other.read_bytes()):
                             rival = theirs
@@ -129,7 +129,7 @@ def _withdraw(claim: Path) -> None:
             claim.with_suffix(suffix).unlink()
 
 
-def _file_lock(path: Path) -> BaseFileLock:
+def file_lock(path: Path) -> BaseFileLock:
     # Imported late, so that loading a model does not pay for it.
     from filelock import FileLock
 
@@ -143,8 +143,8 @@ def _try(lock: BaseFileLock) -> bool:
     return lock.is_locked
 
 
-def _is_held(path: Path) -> bool:
-    lock = _file_lock(path)
+def is_held(path: Path) -> bool:
+    lock = file_lock(path)
     try:
         return path.exists() and not _try(lock)
     finally:

@@ -124,9 +124,10 @@ class RemoteStorage:
         """A claim is a lease. One that conflicts is watched until it is renewed or has lapsed."""
         ours = CLAIM + secrets.token_hex(8)
         try:
-            self._put(ours, note)
-            with leases.renewing(partial(self._put, ours, note)):
-                yield self._living_rival(ours, conflicts)
+            with leases.witnessed(ours):
+                self._put(ours, note)
+                with leases.renewing(partial(self._put, ours, note)):
+                    yield self._living_rival(ours, conflicts)
         finally:
             with suppress(SnapshotError):
                 self.delete(ours)
@@ -148,10 +149,10 @@ class RemoteStorage:
         rivals = {}
         for name in self.names():
             if name.startswith(CLAIM) and name != ours and (content := self._fetch(name)):
-                if conflicts(leases.note_in(content)):
+                if not leases.died_here(name) and conflicts(leases.note_in(content)):
                     rivals[name] = content
                 else:
-                    # Ours says the same. A living holder writes it again, and a dead one would leave it.
+                    # A living holder writes it again, and a dead one would leave it.
                     self.delete(name)
         return rivals
 

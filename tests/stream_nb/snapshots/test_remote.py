@@ -1,4 +1,5 @@
 import logging
+import os
 import socket
 import subprocess
 import sys
@@ -92,10 +93,10 @@ def short_leases(monkeypatch):
     monkeypatch.setattr(leases, "LAPSE_SECONDS", 2)
 
 
-def kill_while_holding(url, what):
+def kill_while_holding(url, what, **environment):
     hold = f"with SnapshotFolder({url!r}).storage.{what}: os.kill(os.getpid(), 9)"
     script = f"import os\nfrom stream_nb.snapshots import SnapshotFolder\n{hold}"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert subprocess.run([sys.executable, "-c", script], env=os.environ | environment).returncode == -9
 
 
 def test_a_lock_is_kept_for_as_long_as_its_holder_lives(bucket, state_at, monkeypatch, short_leases):
@@ -139,7 +140,7 @@ def test_a_command_that_stalled_and_lost_the_lock_saves_nothing(bucket, state_at
 def test_a_claim_stands_only_while_its_process_lives(request, tmp_path, short_leases, store):
     url = f"{request.getfixturevalue('bucket') if store == 's3' else tmp_path}/model"
     storage = SnapshotFolder(url).storage
-    kill_while_holding(url, "claim(b'dead', bool)")
+    kill_while_holding(url, "claim(b'dead', bool)", TMPDIR=str(tmp_path))
     assert storage.names()
     with storage.claim(b"a", b"a".__ne__) as rival:
         assert rival is None
@@ -147,6 +148,15 @@ def test_a_claim_stands_only_while_its_process_lives(request, tmp_path, short_le
             assert rival == b"a"
         with storage.claim(b"a", b"a".__ne__) as rival:
             assert rival is None
+    assert storage.names() == []
+
+
+def test_a_restart_on_the_same_machine_does_not_wait_for_its_old_claim(bucket, caplog):
+    storage = SnapshotFolder(f"{bucket}/model").storage
+    kill_while_holding(f"{bucket}/model", "claim(b'dead', bool)")
+    with storage.claim(b"a", bool) as rival:
+        assert rival is None
+    assert "still running" not in caplog.text
     assert storage.names() == []
 
 
