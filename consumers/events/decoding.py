@@ -30,6 +30,9 @@ from stream_nb.settings import TEXT, Label, Message
 
 EventId = str | int | float | None
 
+INPUT_ADVICE = "for plain text or mail, pass --input-format raw"
+_LABEL_ADVICE = "turn a table into events with `stream-nb publish`, or set label_format"
+
 
 class InputEvent(msgspec.Struct, gc=False):
     # Any `Message`, which msgspec cannot declare: also bytes, or a mapping with attributes.
@@ -170,13 +173,13 @@ class _Decoder[Event: (InputEvent, LabelEvent)]:
             return {name: as_text(header) for name, header in headers_of(record).items()}
         if self._form == "registry":
             return self._registry.decode(value, record.headers)
-        setting = "input_format" if self._kind is InputEvent else "label_format"
         try:
             return parse(value[_prefix_size(value) :])
         except UnicodeDecodeError:
             raise BadRecordError("malformed", "the JSON is not UTF-8") from None
         except JSON_ERRORS as error:
-            raise BadRecordError("malformed", f"not JSON ({error}): check {setting}") from None
+            advice = INPUT_ADVICE if self._kind is InputEvent else _LABEL_ADVICE
+            raise BadRecordError("malformed", f"not JSON ({error}): {advice}") from None
 
 
 def _prefix_size(value: bytes) -> int:

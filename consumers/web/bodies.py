@@ -9,7 +9,7 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from consumers.events.decoding import InputDecoder, InputEvent
+from consumers.events.decoding import INPUT_ADVICE, InputDecoder, InputEvent
 from consumers.settings import WorkerSettings
 from consumers.transports.interface import REQUEST_SOURCE, FileSource, Record, Source, TopicSource
 from consumers.web.schemas import LabelFields, SourceFields
@@ -167,7 +167,7 @@ class EventReader:
             return events[0]
         _, cause, reason = rejections[0]
         if cause == "malformed":
-            reason = reason.replace("check input_format", _FORMS)
+            reason = reason.replace(INPUT_ADVICE, _FORMS)
         raise HTTPException(400 if cause == "malformed" else 422, prefix + reason)
 
 

@@ -48,7 +48,7 @@ def retention_warnings(cluster: Cluster, name: str) -> Iterator[str]:
     if is_compacted(configuration):
         yield f"{name}: it is compacted, so a worker that starts later may learn fewer labels"
     if "delete" in configuration.get("cleanup.policy", "delete") and limits:
-        advice = "so the model cannot be rebuilt without a snapshot: set -1 to keep them"
+        advice = "so the model cannot be rebuilt without a snapshot: set -1 with kafka-configs.sh --alter"
         yield f"{name}: labels expire ({', '.join(limits)}), {advice}"
 
 
