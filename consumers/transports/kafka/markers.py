@@ -44,7 +44,7 @@ class _Wait:
     """What was open when a wait began, and has not been seen to end."""
 
     epochs: dict[Partition, int]
-    deadline: float
+    began: float
     output_ends: dict[Partition, int]
     inputs: set[Partition]
 
@@ -57,7 +57,7 @@ class MarkerGuard:
         self._inspector = _connect(options, log.warning)
         self._needed, self._upgrade_due = False, 0.0
         self._settled = False
-        # A partition that has kept its leader's epoch cannot have lost a marker.
+        # As of the last `settle`. A partition that has kept its leader's epoch cannot have lost a marker.
         self._epochs: dict[Partition, int] = {}
         # One input partition of the last transaction, until its markers are known to be written.
         self._unchecked: Partition | None = None
@@ -82,16 +82,17 @@ class MarkerGuard:
         if self._needed:
             wait, self._wait = self._wait, None
             self._end_own(inspector)
-            self._epochs = epochs = inspector.leader_epochs(self._outputs, self._id)
+            epochs = inspector.leader_epochs(self._outputs, self._id)
             try:
-                lost = self._find_lost(inspector)
+                lost = self._find_lost(inspector, epochs)
             except Forbidden:
-                self._await_all(
-                    inspector, wait if wait and wait.epochs == epochs else None, partitions_of(inputs)
-                )
+                if wait is None or wait.epochs != epochs:
+                    wait = self._begin_wait(inspector, epochs, partitions_of(inputs))
+                self._await_all(inspector, wait)
             else:
                 for transaction, (owner, outcome) in lost.items():
                     self._write_marker(inspector, transaction, owner, outcome)
+            self._epochs = epochs
         self._settled, self._unchecked = True, None
 
     def may_begin(self) -> bool:
@@ -138,9 +139,11 @@ class MarkerGuard:
         if not _soon(ended, self._options.commit_seconds):
             raise Unsettled("the last transaction is still being ended")
 
-    def _find_lost(self, inspector: Inspector) -> dict[OpenTransaction, tuple[str, str | None]]:
+    def _find_lost(
+        self, inspector: Inspector, outputs: Collection[Partition]
+    ) -> dict[OpenTransaction, tuple[str, str | None]]:
         """The group's transactions that lack a marker, each with its id and any known outcome."""
-        if not (before := inspector.open_transactions(self._epochs)):
+        if not (before := inspector.open_transactions(outputs)):
             return {}
         owners, ended = inspector.transactional_ids({each.producer for each in before}), {}
         for each in before:
@@ -150,7 +153,7 @@ class MarkerGuard:
                 # An ending raises the epoch by one at most. Past that, the outcome is a later one's.
                 ended[each] = owner, _OUTCOMES.get(latest.state) if latest.epoch <= each.epoch + 1 else None
         # Open both before and after the coordinator called it ended, so no marker is on its way.
-        after = inspector.open_transactions(self._epochs) if ended else set()
+        after = inspector.open_transactions(outputs) if ended else set()
         return {each: ending for each, ending in ended.items() if each in after}
 
     def _write_marker(
@@ -173,12 +176,17 @@ class MarkerGuard:
             ) from None
         log.warning("Kafka lost the %s marker of %s (KAFKA-20734): wrote it again", outcome, place)
 
-    def _await_all(self, inspector: Inspector, wait: _Wait | None, inputs: Collection[Partition]) -> None:
-        """Without the right to see whose transactions are open, wait for everyone's."""
+    def _begin_wait(
+        self, inspector: Inspector, epochs: dict[Partition, int], inputs: Collection[Partition]
+    ) -> _Wait:
+        # A partition's first leader has the epoch 0.
+        moved = [partition for partition, epoch in epochs.items() if epoch != self._epochs.get(partition, 0)]
+        ends = inspector.ends(moved, "read_uncommitted") if moved else {}
+        return _Wait(epochs, time.monotonic(), ends, set(inputs))
+
+    def _await_all(self, inspector: Inspector, wait: _Wait) -> None:
+        """Without the right to see whose transactions are open, wait for all that may have lost a marker."""
         seconds = 3 * self._options.commit_seconds + _EXPIRY_SECONDS
-        if wait is None:
-            ends = inspector.ends(self._epochs, "read_uncommitted")
-            wait = _Wait(self._epochs, time.monotonic() + seconds, ends, set(inputs))
 
         def ended() -> bool:
             visible = inspector.ends(wait.output_ends, "read_committed") if wait.output_ends else {}
@@ -190,7 +198,7 @@ class MarkerGuard:
             return
         topic, number = min(wait.output_ends or wait.inputs)
         place = f"{'' if wait.output_ends else "the group's offset for "}topic {topic!r} partition {number}"
-        if time.monotonic() < wait.deadline:
+        if time.monotonic() < wait.began + seconds:
             self._wait = wait
             raise Unsettled(f"a transaction is still open in {place}")
         raise TransportError(
@@ -224,10 +232,7 @@ def marker_warnings(options: Options) -> list[str]:
 def _connect(options: Options, warn: Callable[[str], object]) -> Inspector | None:
     try:
         return Inspector(options)
-    except (SettingsError, Interrupted) as error:
-        # Only security settings can keep one client from a broker that the other has just reached.
-        if options.given.get("security_protocol", "PLAINTEXT") == "PLAINTEXT":
-            raise
+    except SettingsError as error:
         warn(
             f"{_BUG}, and on such a broker predictions can be lost or repeated: the guard against that needs "
             f"security settings that kafka-python takes too ({error})"

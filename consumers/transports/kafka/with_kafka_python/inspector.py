@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from copy import copy
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, errors
@@ -15,7 +16,9 @@ from kafka.protocol.producer import InitProducerIdRequest, WriteTxnMarkersReques
 from consumers.transports.interface import TransportError
 from consumers.transports.kafka.client import Interrupted, Partition
 from consumers.transports.kafka.options import Options
+from consumers.transports.kafka.with_kafka_python import tls
 from consumers.transports.kafka.with_kafka_python.library import build, named, translated
+from stream_nb.errors import SettingsError
 
 OFFSETS_TOPIC = "__consumer_offsets"
 # A broker does not tell its release, but 4.3.0 added this version of the request DescribeLogDirs.
@@ -57,10 +60,14 @@ class Inspector:
     """Connects at once. Raises `SettingsError` for security settings that only confluent-kafka has."""
 
     def __init__(self, options: Options) -> None:
-        self._options = copy(options)
-        self._options.given = {k: v for k, v in options.given.items() if k.startswith(_CONNECTION_SETTINGS)}
-        # Common in settings for confluent-kafka. kafka-python checks the broker's name without it.
-        self._options.given.pop("ssl_endpoint_identification_algorithm", None)
+        self._options, self._given = copy(options), options.given
+        self._options.given = {
+            k: v
+            for k, v in self._given.items()
+            if k.startswith(_CONNECTION_SETTINGS) and k not in tls.SETTINGS
+        }
+        if self._given.get("sasl_mechanism") == "GSSAPI" and not find_spec("gssapi"):
+            raise SettingsError("kafka-python needs the package gssapi for Kerberos")
         self._admin: Any = None
         with self._connected():
             pass
@@ -180,12 +187,17 @@ class Inspector:
             answer = self._send(WriteTxnMarkersRequest(markers=[marker], version=2), leader)
             _check(answer.markers[0].topics[0].partitions[0].error_code, topic)
 
+    def _connect(self) -> Any:
+        config: dict[str, Any] = {"request_timeout_ms": int(self._options.connect_seconds * 1000)}
+        if "SSL" in str(self._given.get("security_protocol")):
+            # Made anew each time, because certificates are renewed on disk.
+            config["ssl_context"] = tls.tls_context(self._given)
+        return build(KafkaAdminClient, self._options, config)
+
     @contextmanager
     def _connected(self, *forbidden: type[Exception]) -> Iterator[Any]:
-        options = self._options
-        limit = {"request_timeout_ms": int(options.connect_seconds * 1000)}
-        self._admin = self._admin or build(KafkaAdminClient, options, limit)
-        with translated(options):
+        self._admin = self._admin or self._connect()
+        with translated(self._options):
             try:
                 yield self._admin
             except forbidden:

@@ -2,16 +2,23 @@
 
 import logging
 import re
+import shutil
 import subprocess
-from itertools import product
+from itertools import chain, product, repeat
+from unittest.mock import DEFAULT, patch
 
 import pytest
 from confluent_kafka import admin
 
 from consumers.configuration import load_settings
 from consumers.diagnosis import diagnose
+from consumers.settings import WorkerSettings
 from consumers.transports.interface import Outgoing, TransportError
-from consumers.transports.kafka import publish
+from consumers.transports.kafka import markers, publish
+from consumers.transports.kafka.client import Interrupted
+from consumers.transports.kafka.options import Options
+from consumers.transports.kafka.with_kafka_python import inspector
+from consumers.transports.kafka.with_kafka_python.inspector import Inspector
 from consumers.worker.worker import run_worker
 from devtools.broker import Broker
 from devtools.broker_topics import Topics, wait_until
@@ -200,15 +207,81 @@ def test_missing_permissions_are_named_and_the_documented_ones_suffice(scene, to
 
 
 @pytest.mark.parametrize("client", ["confluent-kafka"])
-def test_settings_that_turn_the_guard_of_markers_off_are_warned_of(scene, topics, secured, keys, caplog):
+@pytest.mark.parametrize("way", ["text", "folder", "any name", "unverified"])
+def test_the_guard_of_markers_takes_the_tls_settings_of_librdkafka(
+    scene, topics, secured, keys, tmp_path, caplog, way
+):
     topics.create(scene.input)
     topics.write(scene.input, [b"x"])
-    scene.scorer(**secured("TLS", ssl_endpoint_identification_algorithm="https")).close()
+    given = secured("MUTUAL", ssl_endpoint_identification_algorithm="https", ssl_curves_list="X25519")
+    kafka = given["kafka"]
+    if way == "text":
+        for name, file in {"ca": "ca.crt", "certificate": "client.crt", "key": "client.key"}.items():
+            kafka[f"ssl.{name}.pem"] = (keys / file).read_text()
+        del kafka["ssl_cafile"], kafka["ssl_certfile"], kafka["ssl_keyfile"]
+    elif way == "folder":
+        shutil.copy(keys / "ca.crt", tmp_path)
+        subprocess.run(["openssl", "rehash", tmp_path], check=True)
+        kafka["ssl_cafile"] = str(tmp_path)
+    elif way == "any name":
+        given["bootstrap"] = given["bootstrap"].replace("127.0.0.1", "localhost")
+        kafka["ssl_endpoint_identification_algorithm"] = "none"
+    else:
+        kafka |= {"ssl_cafile": str(keys / "stranger.crt"), "enable.ssl.certificate.verification": "false"}
+    worker = scene.scorer(**given)
+    worker.catch_up()
+    assert worker.input._guard._needed
     assert "KAFKA-20734" not in caplog.text
-    given = secured("TLS", ssl_ca_pem=(keys / "ca.crt").read_text())
-    del given["kafka"]["ssl_cafile"]
-    scene.scorer(**given).catch_up()
-    assert re.search("KAFKA-20734.*kafka-python has no setting ssl_ca_pem", caplog.text)
+
+
+@pytest.mark.parametrize("fault", ["authority", "name"])
+def test_the_guard_of_markers_checks_the_brokers_certificate(broker, keys, fault):
+    authority = (keys / ("stranger.crt" if fault == "authority" else "ca.crt")).read_text()
+    address = broker.addresses["TLS"].replace("127.0.0.1", "localhost" if fault == "name" else "127.0.0.1")
+    kafka = {"security_protocol": "SSL", "ssl_ca_pem": authority}
+    with pytest.raises(Interrupted):
+        Inspector(Options(WorkerSettings(bootstrap=address, kafka=kafka, connect_seconds=1)))
+
+
+@pytest.mark.parametrize("client", ["confluent-kafka"])
+def test_a_key_store_turns_the_guard_of_markers_off_with_a_warning(
+    scene, topics, secured, keys, tmp_path, caplog
+):
+    topics.create(scene.input)
+    store, password = tmp_path / "client.p12", f"pass:{PASSWORD}"
+    command = (
+        f"openssl pkcs12 -export -in client.crt -inkey client.key -passin {password} -passout {password}"
+    )
+    subprocess.run([*command.split(), "-out", store], cwd=keys, check=True)
+    scene.scorer(**secured("TLS", ssl_keystore_location=str(store), ssl_keystore_password=PASSWORD))
+    assert re.search("KAFKA-20734.*kafka-python has no setting ssl_keystore_location", caplog.text)
+
+
+@pytest.mark.parametrize("client", ["confluent-kafka"])
+def test_a_failed_connection_does_not_turn_the_guard_of_markers_off(scene, topics, secured):
+    topics.create(scene.input)
+    with patch.object(inspector, "build", wraps=inspector.build) as build:
+        build.side_effect = chain([Interrupted("the broker is restarting")], repeat(DEFAULT))
+        assert scene.scorer(**secured("TLS")).input._guard._needed
+
+
+def test_another_programs_long_transaction_does_not_hold_up_a_user_with_few_rights(
+    scene, topics, secured, monkeypatch
+):
+    monkeypatch.setattr(markers, "_EXPIRY_SECONDS", 0)
+    topics.create(scene.input)
+    topics.create(scene.output)
+    allow_only(topics, "TOPIC", scene.output, "WRITE")
+    other = topics.producer(transactional_id=f"other-{scene.name}", transaction_timeout_ms=600_000)
+    other.init_transactions(60)
+    other.begin_transaction()
+    other.produce(scene.output, b"theirs")
+    other.flush()
+    worker = scene.scorer(commit_seconds=5, **secured("SASL"))
+    topics.write(scene.input, [b"ours"])
+    worker.work_until(lambda: worker.answered)
+    other.commit_transaction(60)
+    assert topics.awaited(scene.output, 2) == [b"theirs", b"ours"]
 
 
 def test_learning_needs_no_right_to_a_group(scene, topics, secured):
