@@ -23,7 +23,7 @@ from stream_nb.state import Header, ModelState
 
 log = logging.getLogger(__name__)
 
-_SUFFIX = re.compile(r"-model-(\w{8})-(\w*)-(\w{8})-(\w*)-([\w.,-]*)$")
+_SUFFIX = re.compile(r"-model-(\w{8})-(\w*)-([\w,]+)-(\w*)-([\w.,-]*)$")
 _TOPIC_IDENTITY = re.compile(r"[\w-]*/[0-9a-f]*")
 # The broker's timer and our asking both take a moment.
 _MARGIN_SECONDS = 2
@@ -34,6 +34,7 @@ class ModelIdentity(NamedTuple):
 
     fixed_settings: str
     label_field: str
+    # Of its path as given and with links followed, with a comma between.
     folder: str
     # Only of a model that has learned from no topic.
     contents: str
@@ -51,10 +52,12 @@ class ModelIdentity(NamedTuple):
             return None
         model = check_settings(settings.with_stored(header, *FIXED).classifier)
         topics = settings.labels or _topics_learned(header)
+        path = folder.path
+        paths = (path.absolute(), path.resolve()) if isinstance(path, Path) else (path,)
         return cls(
             _digest([getattr(model, "smoothing" if name == "alpha" else name) for name in FIXED]),
             _digest(settings.label_field) if settings.labels else "",
-            _digest(str(folder.path.resolve() if isinstance(folder.path, Path) else folder.path)),
+            ",".join(_digest(str(each)) for each in paths),
             "" if topics else _contents(folder.newest()),
             topics,
         )
@@ -72,9 +75,9 @@ class ModelIdentity(NamedTuple):
     def difference(self, other: Self) -> str | None:
         """How `other` is a different model. Replicas may differ in what they have learned so far."""
         if self.topics and other.topics:
-            if set(self.topics.split(",")).isdisjoint(other.topics.split(",")):
+            if _disjoint(self.topics, other.topics):
                 return f"it learns from {other.topics!r}, and this one from {self.topics!r}"
-        elif self.folder != other.folder and self.contents != other.contents:
+        elif _disjoint(self.folder, other.folder) and self.contents != other.contents:
             return "it is in another folder, and was trained on other labels"
         if self.fixed_settings != other.fixed_settings:
             return f"it has another {', '.join(FIXED[:-1])} or {FIXED[-1]}"
@@ -113,6 +116,10 @@ def await_vacancy(cluster: Cluster, ours: ModelIdentity) -> None:
         time.sleep(0.2)
         members = cluster.admin.members()
     refuse_rivals(cluster, ours, members)
+
+
+def _disjoint(first: str, second: str) -> bool:
+    return set(first.split(",")).isdisjoint(second.split(","))
 
 
 def _topics_learned(header: Header | None) -> str:

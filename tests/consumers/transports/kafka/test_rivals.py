@@ -115,3 +115,17 @@ def test_a_worker_that_names_no_model_is_no_rival_and_its_successor_names_one(sc
     successor.work_until(lambda: successor.input._placed)
     assert [bool(ModelIdentity.of_member(m)) for m in successor.input._cluster.admin.members()] == [True]
     assert sorted(topics.awaited(scene.output, 4)) == scene.numbered(0, 4)
+
+
+def test_a_retrained_model_is_rolled_out_by_moving_a_link(scene, topics, model, tmp_path):
+    trained(tmp_path / "monday")
+    trained(tmp_path / "tuesday", ("loan", "lunch"))
+    link = tmp_path / "current"
+    link.symlink_to("monday")
+    old = scene.scorer(model=link, kafka=BRIEF)
+    old.catch_up()
+    link.unlink()
+    link.symlink_to("tuesday")
+    new = scene.scorer(model=link, kafka=BRIEF)
+    new.work_until(lambda: new.input._placed, old)
+    assert not difference({"model": link}, {"model": tmp_path / "tuesday", "labels": "spam"})
