@@ -33,7 +33,8 @@ def answers(predictions):
 
 
 def parsed(output):
-    return [json.loads(line) for line in output.splitlines()]
+    """The output includes standard error, where a first use of a kernel is announced."""
+    return [json.loads(line) for line in output.splitlines() if "compiling kernels" not in line]
 
 
 @pytest.mark.parametrize("name", ["new", "new.jsonl", "new.log"])
