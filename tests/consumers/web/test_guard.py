@@ -52,7 +52,7 @@ def test_a_made_token_is_shown_as_a_link_and_a_given_one_never(site, caplog, mon
 
 
 def test_a_failed_request_is_logged_without_the_message(site, caplog, monkeypatch):
-    def fail(_, body):
+    def fail(_, body, *more):
         raise ValueError(body.data)
 
     monkeypatch.setattr(logging.getLogger("consumers"), "propagate", True)
