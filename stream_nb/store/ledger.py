@@ -29,9 +29,15 @@ def anonymous_ids(count: int) -> Integers:
     return np.frombuffer(os.urandom(8 * count), np.int64) << 2 | 2
 
 
+def is_anonymous(event_keys: Integers) -> Flags:
+    """Which rows have one of the `anonymous_ids`."""
+    even: Flags = event_keys[:, ID] & 1 == 0
+    return even
+
+
 def _without_oldest(event_keys: Integers, count: int) -> Flags | slice:
     """Select all rows but `count`. The anonymous ones go first."""
-    anonymous = np.flatnonzero(event_keys[:, ID] & 1 == 0)[: max(count, 0)]
+    anonymous = np.flatnonzero(is_anonymous(event_keys))[: max(count, 0)]
     if not len(anonymous):
         return slice(max(count, 0), None)
     kept = np.ones(len(event_keys), np.bool_)
@@ -84,10 +90,11 @@ class Ledger:
         """Return the rows that have any of these contents, whatever their ids, by content and class."""
         found = np.flatnonzero(np.isin(self._keys[: self._used, CONTENT], contents))
         rows: dict[tuple[int, int], list[Row]] = {}
-        copies = (found.tolist(), self._keys[found].tolist(), self._fields[found].tolist())
-        for number, keys, fields in zip(*copies, strict=True):
-            row = Row(number, bool(keys[ID] & 1), fields[TIME], fields[AGES_FROM], fields[WEIGHT])
-            rows.setdefault((keys[CONTENT], int(fields[CLASS])), []).append(row)
+        keys = self._keys[found]
+        columns = (found, ~is_anonymous(keys), keys[:, CONTENT], self._fields[found])
+        for number, has_id, content, fields in zip(*(each.tolist() for each in columns), strict=True):
+            row = Row(number, has_id, fields[TIME], fields[AGES_FROM], fields[WEIGHT])
+            rows.setdefault((content, int(fields[CLASS])), []).append(row)
         return rows
 
     def class_of(self, id_hash: int, content_hash: int) -> int:
@@ -142,7 +149,7 @@ class Ledger:
 
     def _after_eviction(self) -> Flags | slice:
         """Anonymous rows must not push out ids. A few go with the oldest ids, so that eviction stays rare."""
-        anonymous, quarter = int(np.count_nonzero(self._keys[:, ID] & 1 == 0)), self._used // 4
+        anonymous, quarter = int(np.count_nonzero(is_anonymous(self._keys))), self._used // 4
         return _without_oldest(self._keys, min(anonymous, quarter) if 4 * anonymous > quarter else quarter)
 
     def _fill(self, event_keys: Integers, event_fields: Floats, room: int) -> None:

@@ -7,6 +7,7 @@ from stream_nb.errors import InputError
 from stream_nb.inputs.forms import hashes
 from stream_nb.inputs.messages import made_up_id
 from stream_nb.kernels.ledger import CLASS, CONTENT, ID, RETRACTED
+from stream_nb.store.ledger import is_anonymous
 
 
 def refuse_shared_messages(ours: NamedArrays, theirs: NamedArrays) -> None:
@@ -16,7 +17,7 @@ def refuse_shared_messages(ours: NamedArrays, theirs: NamedArrays) -> None:
     as shared only when they make up most of one model.
     """
     first, second = (
-        keys[(fields[:, CLASS] != RETRACTED) & (keys[:, ID] & 1 == 1)]
+        keys[(fields[:, CLASS] != RETRACTED) & ~is_anonymous(keys)]
         for keys, fields in ((each["ledger.marks"], each["ledger.facts"]) for each in (ours, theirs))
     )
     shared = first[np.isin(first[:, ID] + first[:, CONTENT], second[:, ID] + second[:, CONTENT])]
