@@ -48,8 +48,14 @@ class Corpus:
 
 @cache
 def load(name: str) -> Corpus:
-    """In the order in which the corpus is evaluated."""
+    """In the order in which the corpus is evaluated.
+
+    A name such as "loghub/OpenSSH" gives that system's raw lines, each labelled with the system's name.
+    """
     folder = Path(os.environ[VARIABLE])
+    if name.startswith("loghub/"):
+        log = gzip.decompress((folder / f"{name}_2k.log.gz").read_bytes()).decode().splitlines()
+        return Corpus("log", log, [name.removeprefix("loghub/")] * len(log))
     if name == "spamassassin":
         with tarfile.open(folder / "spamassassin.tar.xz") as archive:
             files = {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
@@ -57,7 +63,7 @@ def load(name: str) -> Corpus:
         return Corpus("mail", [files[f"spamassassin/{path}"] for _, path in index], [row[0] for row in index])
     with gzip.open(folder / f"{name}.jsonl.gz") as lines:
         rows = [json.loads(line) for line in lines]
-    kind: Kind = "log" if name == "bgl" else "text"
+    kind: Kind = "log" if name in ("bgl", "hdfs") else "text"
     return Corpus(kind, [row["text"] for row in rows], [row["label"] for row in rows])
 
 
