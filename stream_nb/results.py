@@ -36,6 +36,8 @@ class Verdicts(msgspec.Struct, frozen=True):
     sure: NDArray[np.bool_]
     # Only if some classes are left out: for each of the `probabilities`, the index of its label, best first.
     likeliest: NDArray[np.intp] | None = None
+    # Whether a low enough threshold would make the message `sure`. A model always fills this in.
+    eligible: NDArray[np.bool_] | None = None
 
     def best_probabilities(self) -> NDArray[np.float64]:
         if self.likeliest is not None:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Flags, Floats, Integers
@@ -56,14 +57,14 @@ class Predictor:
         most = _MAX_SCORES // (len(self._counts.classes.labels) + 1)
         for tokens in batch.pieces if batch.size <= most else _cut(batch.pieces, most):
             scores, known = self._likelihood.score(tokens)
-            ready, probabilities, best, sure = self._decide(scores, known, classes)
+            ready, probabilities, best, sure, eligible = self._decide(scores, known, classes)
             likeliest = None
             if as_logs:
                 probabilities = _logs(scores[:, classes.class_ids])
             elif brief and len(classes.labels) > MANY_CLASSES:
                 likeliest = _likeliest(probabilities, best)
                 probabilities = np.take_along_axis(probabilities, likeliest, axis=1)
-            parts.append(Verdicts(ready, classes.labels, probabilities, best, sure, likeliest))
+            parts.append(Verdicts(ready, classes.labels, probabilities, best, sure, likeliest, eligible))
         return parts
 
     def best_labels(self, verdicts: Verdicts) -> NDArray[Any]:
@@ -79,7 +80,7 @@ class Predictor:
             raise InputError(f"there is nothing to explain yet: {self.missing()}")
         (tokens,) = batch.pieces
         scores, known = self._likelihood.score(tokens)
-        _, probabilities, (best,), _ = self._decide(scores, known, classes)
+        _, probabilities, (best,), _, _ = self._decide(scores, known, classes)
         logs = scores[0, classes.class_ids]
         second = next(column for column in np.argsort(-logs, kind="stable") if column != best)
         by_token, by_field = self._likelihood.log_odds(tokens, *classes.class_ids[[best, second]])
@@ -115,7 +116,7 @@ class Predictor:
 
     def _decide(
         self, scores: Floats, known: Flags, classes: ActiveClasses
-    ) -> tuple[bool, Floats, Integers, Flags]:
+    ) -> tuple[bool, Floats, Integers, Flags, Flags]:
         counts = self._counts
         totals, least = counts.table.class_totals, self._settings.min_examples
         # Ageing keeps a class's examples, but one with half a message's weight left is as good as unknown.
@@ -129,15 +130,18 @@ class Predictor:
         )
         rules = (classes.priors_and_thresholds, least, self._needs_calibration)
         ready = deciding.decide(scores, known, totals, order, *rules, probabilities, best, sure)
-        return ready, probabilities, best, sure
+        return ready, probabilities, best, sure, known if ready else np.zeros_like(known)
 
 
 def joined(parts: list[Verdicts]) -> Verdicts:
     """The parts have the same labels."""
     first = parts[0]
-    arrays = zip(*((part.probabilities, part.best, part.sure, part.likeliest) for part in parts), strict=True)
-    present = (np.concatenate(each) for each in arrays if each[0] is not None)
-    return Verdicts(first.ready, first.labels, *present)
+    arrays = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in first.__struct_fields__
+        if isinstance(getattr(first, name), np.ndarray)
+    }
+    return replace(first, **arrays)
 
 
 def _cut(pieces: list[Tokens], most: int) -> list[Tokens]:

@@ -26,3 +26,12 @@ def test_brief_verdicts_are_the_top_of_the_full_ones(settings):
         assert (short.label, short.probability) == (long.label, long.probability)
         assert short.probabilities.items() < long.probabilities.items()
     assert model.verdicts([], brief=True).predictions() == []
+
+
+@pytest.mark.parametrize("scoring", ["calibrated", "multinomial", "bernoulli"])
+def test_eligible_messages_are_those_that_the_lowest_threshold_makes_sure(scoring):
+    model, texts = trained(1500, scoring=scoring, threshold=1), TEXTS * 400
+    eligible = model.verdicts(texts).eligible
+    assert 0 < eligible.sum() < len(texts)
+    assert np.array_equal(eligible, model.set_params(threshold=0).verdicts(texts).sure)
+    assert not model.set_params(min_examples=3).verdicts(texts).eligible.any()
