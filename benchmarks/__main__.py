@@ -7,7 +7,7 @@ from benchmarks.corpora import VARIABLE
 
 # Each is a module whose `run(quick)` prints its tables.
 NAMES = [
-    *("accuracy", "speed", "commands", "scaling", "memory", "drift"),
+    *("accuracy", "traffic", "speed", "commands", "scaling", "memory", "drift"),
     *("kafka", "kafka-memory", "http", "review"),
 ]
 

@@ -7,13 +7,16 @@ import tarfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from stream_nb.evaluation import Example
 from stream_nb.settings import Kind
 
 VARIABLE = "STREAM_NB_CORPORA"
-STREAMS = ["sms", "bgl", "spamassassin", "enron1", "enron2", "enron3"]
+STREAMS = ["sms", "youtube", "spamassassin", "enron1", "enron2", "enron3", "bgl", "hdfs"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Corpus:
         texts = [self.texts[number] for number in chosen]
         return replace(self, texts=texts, labels=[self.labels[number] for number in chosen])
 
+    def where(self, flags: Iterable[bool]) -> Corpus:
+        return self.pick(compress(range(len(self)), flags))
+
+    def shuffled(self, seed: int) -> Corpus:
+        return self.pick(np.random.default_rng(seed).permutation(len(self)))
+
     def sized(self, messages: int) -> Corpus:
         """The first so many messages, starting again where there are too few."""
         return self.pick(range(messages))
@@ -44,6 +53,11 @@ class Corpus:
 
     def batches(self, size: int = 1000) -> list[Corpus]:
         return [self.pick(range(at, min(at + size, len(self)))) for at in range(0, len(self), size)]
+
+
+def joined(parts: Sequence[Corpus]) -> Corpus:
+    texts = [text for part in parts for text in part.texts]
+    return Corpus(parts[0].kind, texts, [label for part in parts for label in part.labels])
 
 
 @cache

@@ -22,8 +22,15 @@ TARGETS = {
     "enron1": (0.17, 95),
     "enron2": (0.05, 55),
     "enron3": (0.05, 55),
+    "youtube": (2.0, 168),
+    "hdfs": (6.3, 70),
 }
 MAIL = ["spamassassin", "enron1", "enron2", "enron3"]
+
+
+def streams_missing(*missed):
+    miss = pytest.mark.xfail(strict=True, raises=AssertionError, reason="the model misses this target")
+    return [pytest.param(name, marks=[miss] if name in missed else []) for name in STREAMS]
 
 
 class Result:
@@ -106,7 +113,7 @@ def test_all_ham_and_then_all_spam_is_as_good_as_shuffled(name):
     assert in_order <= 1.1 * at_random
 
 
-@pytest.mark.parametrize("name", STREAMS)
+@pytest.mark.parametrize("name", streams_missing("hdfs"))
 def test_ten_examples_a_class_are_useful(name):
     corpus, accuracies = load(name), []
     for seed in range(5):
@@ -117,7 +124,7 @@ def test_ten_examples_a_class_are_useful(name):
     assert np.mean(accuracies) >= 0.8
 
 
-@pytest.mark.parametrize("name", STREAMS)
+@pytest.mark.parametrize("name", streams_missing("youtube", "hdfs"))
 def test_one_spam_to_a_hundred_ham_is_useful(name):
     corpus = load(name)
     for seed in range(3):
