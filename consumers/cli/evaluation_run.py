@@ -1,23 +1,34 @@
 """Score the messages of labelled files, and record the outcomes in a scorecard."""
 
-import logging
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
+from consumers.cli.evaluation_notices import muted
 from consumers.cli.event_details import check_allowed, event_details
 from consumers.cli.reading import reading
 from consumers.settings import WorkerSettings
 from stream_nb.errors import InputError
-from stream_nb.evaluation import Example, Outcome, Scorecard, predict_only, predict_then_learn
+from stream_nb.evaluation import (
+    Assessment,
+    Example,
+    Outcome,
+    Scorecard,
+    assess,
+    flaws,
+    predict_only,
+    predict_then_learn,
+)
+from stream_nb.evaluation.flaws import Caution, LabelOrder
 from stream_nb.evaluation.mistakes import Mistake, keep_if_worst
+from stream_nb.evaluation.overlap import Overlap, copied_files
 from stream_nb.inputs.labels import labels_by_folded_name
 from stream_nb.model import StreamNB
 from stream_nb.readers.options import ReadOptions
+from stream_nb.scoring import priors
 from stream_nb.settings import Kind, Label, check_settings
-
-log = logging.getLogger(__name__)
+from stream_nb.snapshots import load_state
 
 
 class EvaluationRun:
@@ -35,8 +46,14 @@ class EvaluationRun:
         self._spellings: dict[Label | None, Label] = {}
         self._start = "a saved model" if saved else "an empty model"
         self._known = check_settings(settings)
+        self._flaws: list[Caution | None] = []
+        self._overlap = Overlap()
+        self._saved, self._version = saved, None
         if saved:
-            self._model = StreamNB.load(saved, **settings)
+            state = load_state(saved)
+            self._overlap.learned_by(state)
+            self._model = StreamNB.from_state(state, **settings)
+            self._version = self._model.version
             self._kind, self._known = self._model.settings.kind, self._model.settings
             self._spellings = labels_by_folded_name(self._model.classes_.tolist())
 
@@ -50,10 +67,12 @@ class EvaluationRun:
         learned = 0
         for examples in self._read(training) if training else ():
             texts, labels, _, timestamps = zip(*examples, strict=True)
-            self._model.partial_fit(texts, labels, timestamps=timestamps)
+            batch = self._model.tokeniser()(texts)
+            self._model.partial_fit(batch, labels, timestamps=timestamps)
+            self._overlap.learned(batch.content_hashes())
             learned += len(examples)
         unknown_labels: set[Label] = set()
-        for examples in self._read(test):
+        for examples in self._checked_for_overlap(self._read(test)):
             if missing := self._model.missing():
                 raise InputError(f"the model is not ready to be tested: {missing}")
             unknown_labels |= {example.label for example in examples}.difference(
@@ -65,10 +84,8 @@ class EvaluationRun:
                 )
             self._record(predict_only(self._model, examples))
         if unknown_labels:
-            names = ", ".join(sorted(map(repr, unknown_labels))[:5])
-            log.warning(
-                "the model has never learned these labels of the test, so they are all errors: %s", names
-            )
+            self._flaws.append(flaws.unknown_labels(unknown_labels))
+        self._flaws.append(copied_files(training, test, learns=False) or self._overlap.caution())
         if not training:
             return "A saved model scored the test."
         return f"Starting from {self._start}, {learned:,} messages were learned and then the test was scored."
@@ -77,21 +94,42 @@ class EvaluationRun:
         self, files: Sequence[str], delay: int, mistakes_only_after: int | None, shuffle: bool
     ) -> str:
         """Score each message, then learn it."""
-        batches = self._read(files)
+        batches = self._checked_for_overlap(self._read(files)) if self._saved else self._read(files)
         examples: Iterable[Example] = chain(next(batches), chain.from_iterable(batches))
         if shuffle:
             examples = list(examples)
             random.Random(0).shuffle(examples)
-        examples = _warn_if_sorted(examples)
-        self._record(
-            predict_then_learn(self._model, examples, delay=delay, mistakes_only_after=mistakes_only_after)
+        order = LabelOrder()
+        outcomes = predict_then_learn(
+            self._model, order.watch(examples), delay=delay, mistakes_only_after=mistakes_only_after
         )
+        # A label in `threshold` or `priors` that has not come yet is not misspelt. Only the end can tell.
+        with muted(priors.log):
+            self._record(outcomes)
+        self._model.set_params().missing()
+        self._flaws += [order.caution(), copied_files([], files, learns=True) or self._overlap.caution()]
         method = f"Starting from {self._start}, each message was scored and then learned"
         method += f", {delay:,} messages later" if delay else ""
         method += ", in shuffled order." if shuffle else "."
         if mistakes_only_after is not None:
             method += f" After the first {mistakes_only_after:,}, only mistakes were learned."
         return method
+
+    def assessment(self, method: str, notices: list[Caution], max_false_alarms: float | None) -> Assessment:
+        return assess(
+            self.scorecard,
+            self._model,
+            method=method,
+            path=self._saved,
+            version=self._version,
+            warnings=[*filter(None, self._flaws), *notices],
+            max_false_alarms=max_false_alarms,
+        )
+
+    def _checked_for_overlap(self, batches: Iterator[list[Example]]) -> Iterator[list[Example]]:
+        for examples in batches:
+            self._overlap.tested(self._model.tokeniser()([each.text for each in examples]).content_hashes())
+            yield examples
 
     def _read(self, files: Sequence[str]) -> Iterator[list[Example]]:
         empty = True
@@ -120,15 +158,3 @@ class EvaluationRun:
             self.scorecard.add(outcome)
             if self._explain:
                 keep_if_worst(self.mistakes, outcome, self._model)
-
-
-def _warn_if_sorted(examples: Iterable[Example]) -> Iterator[Example]:
-    messages, runs, previous, labels = 0, 0, None, set()
-    for example in examples:
-        messages += 1
-        runs += example.label != previous
-        previous = example.label
-        labels.add(previous)
-        yield example
-    if 1 < runs == len(labels) < messages:
-        log.warning("the messages are sorted by label, which no real stream is: add --shuffle")

@@ -1,21 +1,51 @@
 """An evaluation's figures as plain text, the same on a terminal and in a pipe."""
 
-from collections.abc import Sequence
-
 from rich.cells import cell_len
 
 from consumers.cli.terminal import harmless
-from stream_nb.evaluation import Summary
-from stream_nb.evaluation.wording import MAX_MATRIX_CLASSES, TOP_CONFUSIONS, headlines, percent
-
-Rows = Sequence[Sequence[object]]
+from stream_nb.evaluation import Assessment, Summary, wording
+from stream_nb.evaluation.advice import Advice
+from stream_nb.evaluation.wording import MAX_MATRIX_CLASSES, TOP_CONFUSIONS, Rows, percent
 
 _MAX_HEADING_CHARACTERS = 70
 
 
-def as_text(summary: Summary, method: str) -> str:
-    figures = "\n".join(f"{name:<17} {value:>8}  {remark}" for name, value, remark in headlines(summary))
-    classes: Rows = [
+def as_text(result: Assessment) -> str:
+    """Sentences are not wrapped, so that each can be searched for."""
+    figures = (f"{name:<17} {value:>8}  {remark}" for name, value, remark in wording.headlines(result))
+    false_alarms = wording.false_alarm_table(result)
+    parts = [
+        _lines(result.verdict, *(f"Warning: {warning.message}" for warning in result.warnings)),
+        _lines(result.method, wording.about_model(result)),
+        _lines(*figures),
+        _aligned(wording.threshold_table(result)),
+        _lines(*wording.DEFINITIONS),
+        *([_aligned(false_alarms)] if false_alarms else []),
+        *map(_aligned, (_classes(result), _confusion(result), _reliability(result))),
+        # Last, where it is still on the screen.
+        *(_advice(result.advice) if result.advice else []),
+    ]
+    return "\n\n".join(parts)
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(map(harmless, lines))
+
+
+def _advice(advice: Advice) -> list[str]:
+    title, remarks = f"{wording.advice_title(advice)}:", _lines(*wording.advice_remarks(advice))
+    if not advice.setting:
+        return [title, remarks]
+    return [
+        title,
+        _aligned(wording.advice_table(advice)),
+        remarks,
+        _lines(wording.HOW_TO_SET, advice.setting),
+    ]
+
+
+def _classes(summary: Summary) -> Rows:
+    return [
         ("class", "messages", "precision", "recall", "1 - AUC"),
         *(
             (
@@ -28,14 +58,16 @@ def as_text(summary: Summary, method: str) -> str:
             for row in summary.classes
         ),
     ]
-    reliability: Rows = [
+
+
+def _reliability(summary: Summary) -> Rows:
+    return [
         ("probability given", "right", "messages"),
         *(
-            (percent(row.probability), percent(row.accuracy), f"{row.messages:,}")
-            for row in summary.reliability
+            (percent(row.probability, 3), percent(row.accuracy, 3), f"{row.messages:,}")
+            for row in summary.fine_reliability
         ),
     ]
-    return "\n\n".join([method, figures, *map(_aligned, (classes, _confusion(summary), reliability))])
 
 
 def _confusion(summary: Summary) -> Rows:

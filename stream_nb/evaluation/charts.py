@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_nb.evaluation.intervals import interval
 from stream_nb.evaluation.ranking import Roc
 from stream_nb.evaluation.summary import CurvePoint, ReliabilityBin
 from stream_nb.settings import Label
@@ -15,9 +16,20 @@ from stream_nb.settings import Label
 _MAX_LINES = 6
 _ROC_POINTS = 400
 _WINDOWS = 25
+# Each further nine is one step of the reliability plot's axes. The last step holds all beyond.
+_NINES = ("0%", "90%", "99%", "99.9%", "99.99%", "100%")
 
 Ticks = list[tuple[float, str]]
 Points = list[tuple[float, float]]
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    # The ends of its interval on the y axis.
+    low: float
+    high: float
+    bin: ReliabilityBin
 
 
 class Chart(NamedTuple):
@@ -26,8 +38,7 @@ class Chart(NamedTuple):
     x_ticks: Ticks
     y_ticks: Ticks
     lines: list[tuple[str, Points]]
-    # x, y, and a count that sets the dot's size.
-    dots: Sequence[tuple[float, float, int]] = ()
+    dots: Sequence[Dot] = ()
 
 
 def learning_chart(curve: Sequence[CurvePoint]) -> Chart:
@@ -67,9 +78,17 @@ def roc_chart(rocs: Mapping[Label, Roc | None], messages: int) -> Chart:
 
 
 def reliability_chart(bins: Sequence[ReliabilityBin]) -> Chart:
-    dots = [(row.probability, row.accuracy, row.messages) for row in bins]
-    lines = [("measured", [(x, y) for x, y, _ in dots]), ("ideal", [(0.0, 0.0), (1.0, 1.0)])]
-    return Chart("probability given", "right", _PERCENT_TICKS, _PERCENT_TICKS, lines, dots)
+    dots = []
+    for row in bins:
+        ends = interval(round(row.accuracy * row.messages), row.messages)
+        x, y, low, high = map(_by_nines, (row.probability, row.accuracy, *ends))
+        dots.append(Dot(x, y, low, high, row))
+    ticks = [(step / (len(_NINES) - 1), name) for step, name in enumerate(_NINES)]
+    return Chart("probability given", "right", ticks, ticks, [("ideal", [(0.0, 0.0), (1.0, 1.0)])], dots)
+
+
+def _by_nines(share: float) -> float:
+    return min(-math.log10(1 - share) / (len(_NINES) - 1), 1) if share < 1 else 1
 
 
 _PERCENT_TICKS = [(tick / 100, f"{tick}%") for tick in range(0, 101, 25)]

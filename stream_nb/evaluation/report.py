@@ -6,15 +6,16 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from stream_nb.evaluation import charts, wording
+from stream_nb.evaluation.assessment import Assessment
 from stream_nb.evaluation.mistakes import Mistake
 from stream_nb.evaluation.scorecard import Scorecard
 
 
 def render_report(
-    scorecard: Scorecard, mistakes: Sequence[Mistake], subject: str, method: str, *, learned: bool
+    result: Assessment, scorecard: Scorecard, mistakes: Sequence[Mistake], subject: str, *, learned: bool
 ) -> bytes:
     """The page quotes the mistaken messages, so it is as sensitive as they are."""
-    summary, here = scorecard.summary(), files(__package__)
+    here = files(__package__)
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -22,13 +23,12 @@ def render_report(
     page = environment.from_string((here / "report.html").read_text("utf-8")).render(
         style=(here / "report.css").read_text("utf-8"),
         subject=subject,
-        method=method,
         learned=learned,
-        summary=summary,
+        summary=result,
         wording=wording,
-        learning=charts.learning_chart(summary.learning_curve),
-        roc=charts.roc_chart(scorecard.rocs(), summary.messages),
-        reliability=charts.reliability_chart(summary.reliability),
+        learning=charts.learning_chart(result.learning_curve),
+        roc=charts.roc_chart(scorecard.rocs(), result.messages),
+        reliability=charts.reliability_chart(result.fine_reliability),
         mistakes=mistakes,
     )
     return page.encode(errors="backslashreplace")

@@ -50,7 +50,9 @@ class Summary(msgspec.Struct, frozen=True):
     not_ready: int
     classes: list[ClassSummary]
     confusion: list[Cell]
+    # In ten bins of equal width, and in bins that narrow towards 1, where thresholds lie.
     reliability: list[ReliabilityBin]
+    fine_reliability: list[ReliabilityBin]
     learning_curve: list[CurvePoint]
 
     def matrix(self) -> list[list[int]]:

@@ -31,6 +31,8 @@ class Outcome(NamedTuple):
     # The classes known so far. While there are fewer than two, their probabilities say nothing.
     labels: Sequence[Label]
     probabilities: NDArray[np.float64]
+    # Whether a low enough threshold would have made it `sure`.
+    eligible: bool = True
 
     @property
     def wrong(self) -> bool:
@@ -44,10 +46,11 @@ def predict_only(model: StreamNB, examples: Sequence[Example]) -> Iterator[Outco
     """Score one batch, leaving the model as it is."""
     verdicts = model.verdicts([example.text for example in examples])
     labels = verdicts.labels
-    rows = zip(examples, verdicts.best.tolist(), verdicts.sure.tolist(), verdicts.probabilities, strict=True)
-    for example, best, sure, row in rows:
+    assert verdicts.eligible is not None
+    columns = verdicts.best.tolist(), verdicts.sure.tolist(), verdicts.eligible.tolist()
+    for example, best, sure, eligible, row in zip(examples, *columns, verdicts.probabilities, strict=True):
         status: Status = "not_ready" if not verdicts.ready else "sure" if sure else "unsure"
-        yield Outcome(example, labels[best] if labels else None, status, labels, row)
+        yield Outcome(example, labels[best] if labels else None, status, labels, row, eligible)
 
 
 def predict_then_learn(
