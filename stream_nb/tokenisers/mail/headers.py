@@ -62,6 +62,10 @@ class Headers(msgspec.Struct, gc=False):
     transfer_encoding: bytes
     disposition: bytes
 
+    def content_id(self) -> bytes:
+        """With no angle brackets, and empty if there is none."""
+        return self.fields.partition(_START + b"content_id ")[2].partition(_START)[0].strip().strip(b"<>")
+
     def marked_fields(self, charset: bytes) -> bytes:
         """The fields as UTF-8, each with its mark."""
         fields = self.fields

@@ -1,4 +1,4 @@
-"""A part's boundary, charset and file name, from the parameters in its headers."""
+"""A part's boundary, charset, root and file name, from the parameters in its headers."""
 
 import re
 from itertools import count
@@ -18,7 +18,7 @@ _MAX_HEADER_BYTES = 4096
 _MAX_NAME_BYTES = 400
 _PLAIN = {
     name: re.compile(rb'[;\s]%b\s*+=\s*+(?:"([^"]*+)|([^;\s]*+))' % name, re.I)
-    for name in (b"boundary", b"charset")
+    for name in (b"boundary", b"charset", b"start")
 }
 _STRICT = {
     name: re.compile(
@@ -57,6 +57,11 @@ def boundaries_of(content_type: bytes) -> set[bytes]:
 def charset_of(content_type: bytes) -> bytes:
     """In lower case, and empty if none is given."""
     return (_strict(b"charset", content_type) or _plain(b"charset", content_type)).lower().strip(b"'")
+
+
+def start_of(content_type: bytes) -> bytes:
+    """The Content-ID of a multipart/related's root, with no angle brackets. Empty if none is given."""
+    return _plain(b"start", content_type).strip(b"<>")
 
 
 def file_name_of(content_type: bytes, disposition: bytes, charset: bytes) -> bytes:

@@ -19,7 +19,7 @@ MAX_PARTS = 25_000
 # Mails within mails: how deep, and how much of each.
 _MAX_FORWARDS, _MAX_FORWARD_BYTES = 8, 2**20
 _MAX_DELIMITERS = 100_000
-_MAIL_TYPES = (b"message/rfc822", b"message/global")
+MAIL_TYPES = (b"message/rfc822", b"message/global")
 _NOTHING = memoryview(b"")
 
 # What a file puts before a mail: a byte-order mark, or an mbox's first line.
@@ -29,12 +29,18 @@ _FIRST_DELIMITER, _DELIMITER = (re.compile(start + rb"--([^\r\n]{1,1000}+)") for
 _MEDIA_TYPE = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,100})")
 
 
-class Part(msgspec.Struct, gc=False):
+class Part(msgspec.Struct, gc=False, eq=False):
     headers: Headers
     # Both in lower case.
     media_type: bytes
     charset: bytes
     encoded: memoryview
+    # How many parts hold this one. With their order, that gives the tree.
+    depth: int = 0
+    # The boundary that it follows. Empty if there is none, or if it is not clear whose that is.
+    boundary: bytes = b""
+    # Whether it follows the closing boundary of its multipart, where mail programs stop.
+    in_epilogue: bool = False
 
     def content(self, most: int) -> bytes:
         """Decode the first `most` bytes."""
@@ -82,11 +88,11 @@ def _open_last(found: list[Part], forwards: int) -> None:
             if len(found) >= MAX_PARTS:
                 break
             found.append(part)
-            if part.media_type in _MAIL_TYPES:
+            if part.media_type in MAIL_TYPES:
                 _open_last(found, forwards)
-    elif outer.media_type in _MAIL_TYPES and forwards:
+    elif outer.media_type in MAIL_TYPES and forwards:
         found += _read_parts([memoryview(outer.content(_MAX_FORWARD_BYTES))])
-        outer.encoded = _NOTHING
+        found[-1].depth, outer.encoded = outer.depth + 1, _NOTHING
         _open_last(found, forwards - 1)
 
 
@@ -98,24 +104,65 @@ def _delimiters(body: memoryview) -> Iterator[tuple[bytes, int, int]]:
     yield b"", len(body), len(body)
 
 
+class _Nesting:
+    """The multiparts that are open at a line, outermost first. A boundary may have two readings."""
+
+    def __init__(self) -> None:
+        self._stack: list[set[bytes]] = []
+        # For each open boundary, the places in the stack that have it.
+        self.levels: dict[bytes, list[int]] = {}
+
+    def __len__(self) -> int:
+        return len(self._stack)
+
+    def enter(self, boundaries: set[bytes]) -> None:
+        for boundary in boundaries:
+            self.levels.setdefault(boundary, []).append(len(self._stack))
+        self._stack.append(set(boundaries))
+
+    def return_to(self, boundary: bytes) -> None:
+        """Close all that is open inside the multipart with this boundary."""
+        level = self.levels[boundary][-1]
+        while len(self._stack) > level + 1:
+            for inner in list(self._stack[-1]):
+                self.close(inner)
+            self._stack.pop()
+
+    def close(self, boundary: bytes) -> None:
+        self._stack[self.levels[boundary].pop()].remove(boundary)
+        if not self.levels[boundary]:
+            del self.levels[boundary]
+
+
 def _split(outer: Part) -> Iterator[Part]:
-    """Yield the parts at every depth. Any boundary declared so far ends a part, so no stack is needed."""
-    body = outer.encoded
-    boundaries = boundaries_of(outer.headers.content_type)
+    """Yield the parts at every depth. In an epilogue, any boundary declared so far starts one."""
+    body, nesting = outer.encoded, _Nesting()
+    declared = boundaries_of(outer.headers.content_type)
+    nesting.enter(declared)
     # The part whose end is not yet known, and where it starts. There is none in a preamble or an epilogue.
     part: Part | None = None
-    start = -1
+    start, boundary, in_epilogue = -1, b"", True
     for name, line_start, line_end in _delimiters(body):
         if start >= 0 and part is None:
             (part,) = _read_parts([body[start:line_start]])
+            part.depth, part.boundary, part.in_epilogue = outer.depth + len(nesting), boundary, in_epilogue
             start = line_start - len(part.encoded)
             if part.media_type.startswith(b"multipart/"):
-                boundaries |= boundaries_of(part.headers.content_type)
-        opens = name in boundaries
-        if opens or line_start == len(body) or name.removesuffix(b"--") in boundaries:
+                declared |= (inner := boundaries_of(part.headers.content_type))
+                if not in_epilogue:
+                    nesting.enter(inner)
+        # Inside a part, a boundary that has been closed is only text.
+        known = declared if in_epilogue else nesting.levels
+        opens = name in known
+        if opens or line_start == len(body) or (name := name.removesuffix(b"--")) in known:
             if part is not None:
                 outer.encoded = _NOTHING
                 is_preamble = opens and part.media_type.startswith(b"multipart/")
                 part.encoded = _NOTHING if is_preamble else body[start:line_start]
                 yield part
-            part, start = None, line_end if opens else -1
+            part, start, in_epilogue = None, line_end if opens else -1, True
+            if name in nesting.levels:
+                nesting.return_to(name)
+                boundary, in_epilogue = name if len(nesting.levels[name]) == 1 else b"", not opens
+                if not opens:
+                    nesting.close(name)

@@ -1,99 +1,93 @@
 """The tokeniser for raw mail. What it reads, and how much, is part of the snapshot format."""
 
 import re
-from itertools import repeat
 
+from stream_nb.tokenisers.mail.body import BODY, MAX_ENCODED_BYTES, BodyReader, has_text, read_single
+from stream_nb.tokenisers.mail.copies import only_repeats
 from stream_nb.tokenisers.mail.encodings import header_to_utf8, to_utf8
 from stream_nb.tokenisers.mail.headers import field
-from stream_nb.tokenisers.mail.html import MAX_TAGS, read_html
 from stream_nb.tokenisers.mail.parameters import file_name_of
-from stream_nb.tokenisers.mail.parts import Part, parts
+from stream_nb.tokenisers.mail.parts import MAIL_TYPES, Part, parts
+from stream_nb.tokenisers.mail.visibility import ATTACHED, HIDDEN, SHOWN, visibilities
 from stream_nb.tokenisers.text import TextTokeniser
 
-# Separate budgets, so that none of these crowds out another.
 MAX_SUBJECT_BYTES = 4096
-MAX_BODY_BYTES = 32 * 1024
-MAX_LINK_HOSTS = MAX_PARTS_NAMED = 100
-# In any more HTML parts, tags only separate words.
-MAX_PAGES = 10
-# Of all the text parts together, before they are decoded.
-MAX_ENCODED_BYTES = 2**20
+MAX_PARTS_NAMED = 100
+# A body of no more words, with no link or image, is only a note on what is attached. With ham attached to
+# each of 559 spams, 7 are then missed in place of 5. At 200 words, 22 are.
+MAX_NOTE_WORDS = 50
 
-_BODY, _SUBJECT, _LINK, _PART, _ATTACHMENT = map(field, (b"", b"subject", b"link", b"part", b"attachment"))
+_SUBJECT, _PART, _ATTACHMENT = map(field, (b"subject", b"part", b"attachment"))
 _VERDICT = rb"(?:(?:possible|probable|probably|suspected|likely|maybe) )?(?:spam|junk|bulk|phishing|virus)"
 _SUBJECT_TAG = re.compile(
     rb"[\[{(]\W{0,5}VERDICT\b[^\]})a-z]{0,20}(?:score[^\]})]{0,12})?[\]})]:?"
     rb"|\*{2,9} ?VERDICT[^*a-z]{0,12}\*{2,9}(?:\([\d.]++\)\**)?|^\s*+VERDICT:".replace(b"VERDICT", _VERDICT),
     re.I,
 )
-_HOST = re.compile(rb"://(?:[^\s/?#@<>\"]{0,200}+@)?([\w.%\x80-\xfe-]{1,253}+)")
-_META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset=[\"']?([\w-]++)", re.I)
-_LOOKS_LIKE_HTML = re.compile(rb"\s*+<(?:!doctype html|html|body)\b", re.I)
 
 
-def _shares(sizes: list[int], budget: int) -> list[int]:
-    """Cut the largest sizes until all fit, so that filler in one part cannot push out another."""
-    if sum(sizes) > budget:
-        for rank, at in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
-            sizes[at] = min(sizes[at], budget // (len(sizes) - rank))
-            budget -= sizes[at]
-    return sizes
+def _subject(part: Part, charset: bytes) -> bytes:
+    return header_to_utf8(part.headers.subject[:MAX_SUBJECT_BYTES], charset)
 
 
-def _read_text(part: Part, most: int, links: list[bytes]) -> bytes:
-    """Return what a reader sees of a part. Append the addresses that its markup leads to."""
-    data = part.content(most)
-    if part.media_type != b"text/html" and not _LOOKS_LIKE_HTML.match(data):
-        return to_utf8(data, part.charset)
-    meta = None if part.charset else _META_CHARSET.search(data, 0, 2048)
-    page = to_utf8(data, meta[1].lower() if meta else part.charset)
-    text, addresses = read_html(page, MAX_TAGS if len(links) < MAX_PAGES else 0)
-    links.append(addresses)
-    return text
+def _among_headers(found: list[Part], visibility: dict[Part, int]) -> list[tuple[bytes, int]]:
+    """Stray lines and the subjects of parts, each with its visibility."""
+    lines, charset = [], b""
+    for at, part in enumerate(found):
+        charset = charset or part.charset
+        if part.headers.stray:
+            lines.append((part.headers.stray, visibility[part]))
+        if at and part.headers.subject:
+            is_forward = found[at - 1].media_type in MAIL_TYPES and found[at - 1].depth < part.depth
+            lines.append((_subject(part, charset), visibility[part] if is_forward else HIDDEN))
+    return lines
 
 
-def _body(texts: list[bytes]) -> bytes:
-    if sum(map(len, texts)) > MAX_BODY_BYTES:
-        texts = [b" ".join(text.split()) for text in texts]
-        shares = _shares(list(map(len, texts)), MAX_BODY_BYTES)
-        texts = [text[:share] for text, share in zip(texts, shares, strict=True) if share]
-    return b" ".join(texts)
+def _is_note(shown: bytes, found: list[Part]) -> bool:
+    links, _, text = shown.rpartition(BODY)
+    has_image = any(part.media_type.startswith(b"image/") for part in found)
+    return not links and not has_image and len(text.split(None, MAX_NOTE_WORDS)) <= MAX_NOTE_WORDS
+
+
+def _visible_body(found: list[Part], readable: list[Part], charset: bytes) -> bytes:
+    """The links and text of a mail. What is not shown must not vouch for it."""
+    visibility, reader = visibilities(found), BodyReader()
+    lines = _among_headers(found, visibility)
+    levels = {visibility[part] for part in readable} | {level for _, level in lines}
+
+    def read(least: int) -> bytes:
+        loose = b"\n".join([line for line, level in lines if level >= least])[:MAX_ENCODED_BYTES]
+        chosen = [part for part in readable if visibility[part] >= least]
+        return reader.read(chosen, loose and to_utf8(loose, charset))
+
+    shown = read(SHOWN)
+    if ATTACHED in levels and _is_note(shown, found):
+        shown = read(ATTACHED)
+        levels.remove(ATTACHED)
+    if levels <= {SHOWN}:
+        return shown
+    # A mere copy is read too: stored models have counted it, and must take back exactly what they counted.
+    whole = read(HIDDEN)
+    return whole if only_repeats(shown, whole) else shown
 
 
 def _rewrite(found: list[Part]) -> bytes:
     top, charset = found[0], b""
-    readable: list[Part] = []
-    loose: list[bytes] = []
-    links: list[bytes] = []
     structure: dict[bytes, None] = {}
+    readable, has_loose_text = [], False
     for part in found:
         charset = charset or part.charset
+        if has_text(part):
+            readable.append(part)
+        if part.headers.stray or (part is not top and part.headers.subject):
+            has_loose_text = True
         if len(structure) < MAX_PARTS_NAMED:
             name = file_name_of(part.headers.content_type, part.headers.disposition, part.charset)
             structure[_PART + part.media_type + (_ATTACHMENT + name if name else b"")] = None
-        if part.headers.stray:
-            loose.append(part.headers.stray)
-        if part is not top and part.headers.subject:
-            loose.append(header_to_utf8(part.headers.subject[:MAX_SUBJECT_BYTES], charset))
-        if part.encoded and part.media_type.startswith((b"text/", b"multipart/", b"message/")):
-            readable.append(part)
-    shares = _shares([len(part.encoded) for part in readable], MAX_ENCODED_BYTES)
-    texts = [to_utf8(b"\n".join(loose)[:MAX_ENCODED_BYTES], charset)] if loose else []
-    texts += map(_read_text, readable, shares, repeat(links))
-    body = _body(texts)
-    hosts = list(dict.fromkeys(_HOST.findall(b" ".join([*links, body]))))[:MAX_LINK_HOSTS]
-    subject = _SUBJECT_TAG.sub(b" ", header_to_utf8(top.headers.subject[:MAX_SUBJECT_BYTES], charset))
-    return b"".join(
-        [
-            _SUBJECT,
-            subject,
-            top.headers.marked_fields(charset),
-            *structure,
-            _LINK.join([b"", *hosts]),
-            _BODY,
-            body,
-        ]
-    )
+    is_single = len(readable) == 1 and not has_loose_text
+    body = read_single(readable[0]) if is_single else _visible_body(found, readable, charset)
+    subject = _SUBJECT_TAG.sub(b" ", _subject(top, charset))
+    return b"".join([_SUBJECT, subject, top.headers.marked_fields(charset), *structure, body])
 
 
 class MailTokeniser(TextTokeniser):
