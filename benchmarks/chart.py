@@ -20,7 +20,7 @@ def _ratio(cell: str) -> float:
 def main() -> None:
     figure, (accuracy, speed) = plt.subplots(1, 2, figsize=(11, 3.8), layout="constrained")
     streams = _table("Accuracy on streams")[:-1]
-    bars = accuracy.barh([row[0] for row in streams], [_ratio(row[6]) for row in streams], 0.6)
+    bars = accuracy.barh([row[0] for row in streams], [_ratio(row[-2]) for row in streams], 0.6)
     accuracy.bar_label(bars, fmt="%.1fx", padding=3)
     accuracy.set_title("Ranking: the best peer's 1 - AUC over ours", loc="left")
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
-from benchmarks.corpora import Corpus, load
+from benchmarks.corpora import Corpus, joined, load
 from benchmarks.tables import print_table
 from consumers.monitoring.counters import Counters
 from consumers.monitoring.drift import AccuracyAlarm
@@ -19,9 +19,7 @@ def _streams(quick: bool) -> Iterator[tuple[str, Corpus]]:
     def corpus(name: str) -> Corpus:
         return load(name).sized(600) if quick else load(name)
 
-    parts = [corpus(f"enron{number}") for number in (1, 2, 3)]
-    texts, labels = [t for part in parts for t in part.texts], [n for part in parts for n in part.labels]
-    yield "enron1, 2 and 3 in a row", Corpus("text", texts, labels)
+    yield "enron1, 2 and 3 in a row", joined([corpus(f"enron{number}") for number in (1, 2, 3)])
     for name in "enron1", "sms":
         steady, opposite = corpus(name), {"ham": "spam", "spam": "ham"}
         half = len(steady) // 2

@@ -1,4 +1,4 @@
-"""The other classifiers, untuned, each driven in the quickest way that it offers."""
+"""How to drive the other classifiers, each in the quickest way that it offers."""
 
 import re
 import subprocess

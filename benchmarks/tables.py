@@ -18,6 +18,10 @@ def ratio_cells(ratio: float, target: float | None) -> tuple[str, str]:
     return f"{ratio:.2f}x", f"{target:g}x, {_verdict(ratio >= target)}"
 
 
+def share_target_cell(share: float, target: float) -> str:
+    return f"{target:.0%}, {_verdict(share >= target)}"
+
+
 def seconds_cells(seconds: float, limit: float) -> tuple[str, str]:
     return f"{seconds:.3f} s", f"under {limit:g} s, {_verdict(seconds < limit)}"
 
