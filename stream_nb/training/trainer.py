@@ -113,7 +113,8 @@ class Trainer:
             np.array([(copy.weight, copy.rest, copy.ages_from) for copy in copies], float).reshape(-1, 3).T
         )
         pieces, class_ids, taken = batch.take(rows), class_ids[rows], self._aged(taken, ages_from)
-        check_learned(counts, self.likelihood, pieces, class_ids, taken)
+        in_ledger = np.array([copy.row is not None for copy in copies], np.bool_)
+        check_learned(counts, self.likelihood, pieces, class_ids, taken, in_ledger)
         self._check_memory(batch, self._ledger.growth(len(copies)))
         for copy in copies:
             if copy.row is not None:

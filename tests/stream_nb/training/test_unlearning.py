@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from stream_nb import StreamNB
 from stream_nb.errors import InputError
+from stream_nb.tokenisers.text import TextTokeniser
 
 DAY, START = 86_400, 1_600_000_000
 
@@ -113,3 +114,29 @@ def test_weights_push_no_id_out_of_the_ledger():
         model.merge(StreamNB().fit(["more"] * 4000, ["b"] * 4000, [2] * 4000))
     assert model.partial_fit(["hi"], ["a"], ids=["m1"]).class_count_[0] == 1
     assert model.unlearn(["other"] * 16_000, ["b"] * 16_000, [2] * 16_000).class_count_[1] == 16_000
+
+
+@pytest.fixture
+def read_differently(monkeypatch):
+    """A model that learned its first message when that had more words."""
+    with monkeypatch.context() as earlier:
+        earlier.setattr(TextTokeniser, "rewrite", lambda _, texts: [b"agenda and " + text for text in texts])
+        model = StreamNB().partial_fit(["win cash"], ["spam"], ids=["m1"])
+    return reopened(model).partial_fit(["big prize", "free pills", "at noon"], ["spam", "spam", "ham"])
+
+
+@pytest.mark.parametrize("others", [[], ["big prize"]])
+def test_a_message_with_an_id_goes_though_it_is_now_read_differently(read_differently, others):
+    texts = ["win cash", *others]
+    model = read_differently.unlearn(texts, ["spam"] * len(texts))
+    assert model.label_of("win cash", "m1") is None
+    assert model.class_count_.tolist() == [1, 2 - len(others)]
+    counts = model.token_counts(rare=True).counts
+    assert counts.min() == 0
+    assert counts.max() <= 1
+
+
+@pytest.mark.parametrize("other", ["win cash", "never seen"])
+def test_a_message_with_an_id_does_not_excuse_one_that_was_not_learned(read_differently, other):
+    with pytest.raises(InputError, match="not all learned"):
+        read_differently.unlearn(["win cash", other], ["spam"] * 2)
