@@ -32,7 +32,7 @@ from stream_nb.settings import (
     settings_from_header,
 )
 from stream_nb.state import ModelState, Progress, joined_progress
-from stream_nb.tokenisers.tokens import readable
+from stream_nb.tokenisers.tokens import is_gram, readable
 from stream_nb.training.trainer import Trainer
 
 _NAMES = Settings.__struct_fields__
@@ -95,9 +95,9 @@ class StreamNB:
         return partial(self._tokeniser.tokenise, arrays_are_counts=self._arrays_are_counts())
 
     def tokens(self, text: Message) -> list[str]:
-        """Return the tokens that this model reads in a message, as `explain` writes them."""
+        """Return the tokens that this model reads in a message, as `explain` writes them: no 4-grams."""
         (tokens,) = self.tokeniser()([text]).pieces
-        return readable(tokens.spell(np.arange(len(tokens.keys))))
+        return readable(tokens.spell(np.flatnonzero(~is_gram(tokens.keys))))
 
     def _arrays_are_counts(self) -> bool:
         """Every call that takes messages starts here, so this is also where the model refuses them all."""
@@ -279,6 +279,11 @@ class StreamNB:
     def class_count_(self) -> Floats:
         """Messages learned for each of `classes_`, by weight and after ageing."""
         return self._lock.read(lambda: self._trainer.counts.messages(self._predictor.classes().class_ids))
+
+    @property
+    def wrong_label_share(self) -> float | None:
+        """The estimated share of the labels learned that are wrong. None if the model cannot tell."""
+        return self._trainer.likelihood.rule.wrong_label_share
 
     @property
     def changes(self) -> int:

@@ -82,7 +82,9 @@ class Explanation(msgspec.Struct, frozen=True):
     """Why `label` beat the runner-up, `against`.
 
     `score` is the natural log of their odds, and equals `prior` + the weights of `tokens` + `rest`.
-    `tokens` holds the strongest, strongest first; `rest` is the sum of the others.
+    `tokens` holds the strongest, strongest first; `rest` is the sum of the others and of the `traits`, which
+    are what the message as a whole says: its length, and how much of it is new. `doubt` says why the message
+    is `unsure` at any threshold, if it is.
     """
 
     label: Label
@@ -92,6 +94,8 @@ class Explanation(msgspec.Struct, frozen=True):
     prior: float
     tokens: list[Evidence]
     rest: float
+    traits: list[Evidence] = []
+    doubt: str | None = None
 
 
 class TokenCounts(NamedTuple):

@@ -14,7 +14,7 @@ from stream_nb.settings import Message
 _PASSAGES = "The message in order, cut at the deciding words. A positive weight speaks for label."
 
 
-class ExplainedPrediction(Explanation, frozen=True):
+class ExplainedPrediction(Explanation, frozen=True, kw_only=True):
     """Why `label` beat the runner-up, `against`.
 
     `score` is the log of their odds: `prior` + the weights of `tokens` + `rest`.

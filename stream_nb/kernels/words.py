@@ -2,6 +2,7 @@
 
 A word is a run of letters, digits and underscores, or a run of punctuation. Its shape has each digit as 0.
 A message's tokens are its words, their shapes, and the pairs of adjacent shapes, counting its start and end.
+One mode adds the 4-grams of the first words: any four bytes in a row of a shape with a space on both sides.
 """
 
 import numpy as np
@@ -30,13 +31,16 @@ PADDING = 128
 END_MARK = 0x1E
 # No UTF-8 holds this byte. A word that starts with it names the field that the next words are in.
 FIELD_MARK = 0xFF
-# Which tokens a message gives: all of them once each, or only letters and digits, without or with repeats.
-WORDS_SHAPES_PAIRS, DISTINCT_WORDS, ALL_WORDS = 0, 1, 2
+# Which tokens a message gives: words, shapes and pairs once each, without or with 4-grams, or only the words
+# of letters and digits, without or with repeats.
+WORDS_SHAPES_PAIRS, WITH_GRAMS, DISTINCT_WORDS, ALL_WORDS = range(4)
+# 4-grams come from this much of a message. Four times as much was no more accurate.
+_GRAM_BYTES = 256
 
 # An origin says where a token is written: its word's index, then two bits for its form. A pair belongs to
-# its second word, but for the last pair, which ends the message.
+# its second word, but for the last pair, which ends the message. A 4-gram has its word's origin.
 WORD, SHAPE, PAIR, LAST_PAIR = range(4)
-# A key's two lowest bits.
+# A key's two lowest bits. In a 4-gram's, both are clear.
 _BODY, _NAMED = 2, 3
 _NAME_BYTES = 48
 _LONGEST_NAME = 3 * _NAME_BYTES + 16
@@ -132,6 +136,35 @@ def _remember(key: int, recent: Pointer, stamp: int, seed: int, shift: int) -> t
 
 
 @inlined
+def _is_letter(byte: int) -> bool:
+    return bool((byte >= 128) | (np.uint8(byte - 97) < 26) | (np.uint8(byte - 48) < 10) | (byte == 95))
+
+
+@inlined
+def _add_grams(
+    text: Pointer,
+    spans: tuple[Pointer, Pointer, int, int],
+    seen: tuple[Pointer, int, int, int],
+    keys: Pointer,
+    origins: Pointer,
+    count: int,
+) -> int:
+    """Append the 4-grams of a range of shapes, and return the new count. `seen` is as for `_remember`."""
+    (starts, ends, first, end), left = spans, _GRAM_BYTES
+    for word in range(first, end):
+        start, size = starts[word], ends[word] - starts[word]
+        window = 32 << 8 | np.int64(text[start])
+        for at in range(1, min(size + 1, left) * _is_letter(text[start])):
+            window = (window << 8 | (np.int64(text[start + at]) if at < size else 32)) & 0xFFFFFFFF
+            keys[count], origins[count] = mix(window ^ _C, _B) & -8 | 4, 4 * word + WORD
+            count += at > 1 and _remember(keys[count], *seen)[0]
+        left -= size + 1
+        if left <= 0:
+            break
+    return count
+
+
+@inlined
 def _copy(source: Pointer, size: int, target: Pointer) -> None:
     for at in range(size):
         target[at] = source[at]
@@ -146,8 +179,9 @@ def tokenise(
     The trace is empty unless `traced`. It has each key's origin, then where each word starts, then where each
     ends.
 
-    A key is never zero, and its lowest bit says whether it came from a named field. The odd, random `seed`
-    changes no result: it keeps anyone from writing words that collide while repeats are being dropped.
+    A key is never zero, and its lowest bit says whether it came from a named field. A message's 4-grams come
+    last. The odd, random `seed` changes no result: it keeps anyone from writing words that collide while
+    repeats are being dropped.
     """
     size = len(folded)
     lowered, shaped = np.empty(size, np.uint8), np.empty(size, np.uint8)
@@ -160,10 +194,10 @@ def tokenise(
         text[at] = _lower(source[at])
     for at in range(size):
         shapes[at] = _shape(text[at])
-    words, marks, noted = _find_words(
-        text, size - PADDING, mode == WORDS_SHAPES_PAIRS, starts, ends, signs, numbered
-    )
-    all_hashes, all_keys = np.empty(2 * words, np.int64), np.empty(3 * words, np.int64)
+    rich, grams = mode <= WITH_GRAMS, mode == WITH_GRAMS
+    words, marks, noted = _find_words(text, size - PADDING, rich, starts, ends, signs, numbered)
+    all_hashes = np.empty(2 * words, np.int64)
+    all_keys = np.empty(3 * words + grams * min(size, _GRAM_BYTES * marks), np.int64)
     hashes, keys = pointer(all_hashes), pointer(all_keys)
     for word in range(words):
         hashes[2 * word] = hashes[2 * word + 1] = _hash(text, starts[word], ends[word])
@@ -178,13 +212,14 @@ def tokenise(
         while text[starts[signs[last]]] != END_MARK:
             last += 1
         # A set this sparse seldom has to probe, and for most messages it fits the first-level cache.
-        bits = max(bit_length(signs[last] - first) + 3, min(bit_length(signs[last] - first) + 5, 12))
+        length = bit_length(signs[last] - first + grams * _GRAM_BYTES // 4)
+        bits = max(length + 3, min(length + 5, 12))
         if len(room) < 1 + (mode == ALL_WORDS) << bits:
             room = np.zeros(1 + (mode == ALL_WORDS) << bits, np.int64)
         recent, stamp, shift, field = pointer(room), (messages + 1) * (_UNSTAMPED + 1), 64 - bits, _BODY
         for mark in range(sign, last + 1):
             end = signs[mark]
-            if mode == WORDS_SHAPES_PAIRS:
+            if rich:
                 previous = _BEFORE
                 for word in range(first, end):
                     plain, shape = hashes[2 * word], hashes[2 * word + 1]
@@ -203,6 +238,9 @@ def tokenise(
                     pair = wrapping_multiply(previous, _C) ^ _AFTER ^ field
                     keys[count], origins[count] = pair, 4 * (end - 1) + LAST_PAIR
                     count += _remember(pair, recent, stamp, seed, shift)[0]
+                if grams and mark == last:
+                    seen = (recent, stamp, seed, shift)
+                    count = _add_grams(shapes, (starts, ends, first, end), seen, keys, origins, count)
             else:
                 for word in range(first, end):
                     keys[count], origins[count] = hashes[2 * word] ^ field, 4 * word + WORD

@@ -1,39 +1,126 @@
-"""Fit the slope and class offsets that turn evidence into probabilities that mean what they say.
+"""Fit the weights that turn readings into probabilities that mean what they say.
 
-Each message of a sample is scored with its own counts left out, and a logistic regression is run on those
-scores. The order in which the classes were learned plays no part.
+Each message of a sample is read with its own counts left out, and a logistic regression is run on those
+readings. The order in which the classes were learned plays no part.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.arrays import Flags, Floats
-from stream_nb.kernels import regression, sampling
-from stream_nb.kernels.cells import ONE
+from stream_nb.arrays import Floats, Integers, NamedArrays
+from stream_nb.kernels.scoring import CONSTANT, FACTORS, LOG_LENGTH, PASSAGES, ROOT_LENGTH, UNKNOWN
+from stream_nb.scoring import regression
+from stream_nb.scoring.doubts import limits
+from stream_nb.scoring.mistakes_only import RecentAnswers, steepness
+from stream_nb.scoring.readings import SPREADS, TERMS, USUAL, Workings
 
-_USUAL_SLOPE, _LEAST_SLOPE = 1.0, 0.02
-# The offsets' ridge is multiplied by the square of the number of classes, which share a sample of fixed size.
-_SLOPE_RIDGE, _OFFSET_RIDGE = 0.05, 0.01
-# With more classes than this each has too few rows to fit an offset of its own.
-_MOST_OFFSETS = 32
+# The usual weights may also be scaled together, as wrong labels and a narrow vocabulary call for.
+_SCALE_SPREAD = 0.5
+# With more than two classes a weight's spread is this, divided by the typical size of its reading. Twice as
+# much, or two thirds, was less accurate on both of two corpora.
+_MANY_CLASSES_SPREAD = 0.55
+# A small class has seen fewer of the tokens that it could have. One weight for its size makes up for that.
+_SIZE_SPREAD = 1.0
+# Each class has weights of its own for these factors, while there are few enough to share the sample.
+_OWN_FACTORS, _OWN_SPREADS, _FEW_CLASSES = [CONSTANT, UNKNOWN, LOG_LENGTH], [3.0, 5.0, 1.3], 8
+# Wrong labels cannot be told from messages that could truly be of either class. Past this share the second is
+# likelier, so less and less is put down to error, and from twice this share on, nothing.
+_PLAUSIBLY_WRONG = 0.1
+# Before the first fit, a handful of examples have to stand for their classes.
+_UNFITTED_TRUST = 0.6
 
 
-def uncalibrated() -> Floats:
-    """The coefficients that leave evidence as it is."""
-    return np.array([_USUAL_SLOPE])
+class Calibration(NamedTuple):
+    """`weights` and `by_class` are as `kernels.scoring` describes them."""
+
+    weights: Floats
+    by_class: Floats
+    # The mean of each factor in the sample.
+    usual_factors: Floats
+    # The share of the labels that are wrong, or NaN if that is not known.
+    wrong_share: float
+
+    def arrays(self) -> NamedArrays:
+        return {f"fit.{name}": np.array(part, ndmin=1) for name, part in self._asdict().items()}
+
+    @classmethod
+    def of(cls, arrays: NamedArrays) -> Calibration:
+        weights, by_class, usual_factors, wrong_share = (arrays[f"fit.{name}"].copy() for name in cls._fields)
+        return cls(weights, by_class, usual_factors, wrong_share.item())
 
 
-def calibrate(scores: Floats, known: Flags, rows: Floats, mass: Floats) -> Floats:
-    """Return the slope, then an offset for each class id unless there are too many classes.
+def uncalibrated(longest: float = 1000) -> Calibration:
+    """The usual weights, under which a message counts as no longer than `longest` tokens."""
+    weights, no_classes = (
+        _by_factor(_UNFITTED_TRUST * USUAL, 0, longest),
+        np.empty((0, FACTORS + 1 + PASSAGES)),
+    )
+    return Calibration(weights, no_classes, np.zeros(FACTORS), np.nan)
 
-    `scores` and `known` are for the sample's `rows`. `mass` is zero for a class that takes no part.
+
+def calibrate(workings: Workings, weights: Floats, mass: Floats, answers: RecentAnswers) -> Calibration:
+    """`workings` are the contenders for the sample's messages, which have these `weights`.
+
+    `mass` is zero for a class that takes no part.
     """
-    truth, mass = rows[:, sampling.CLASS].astype(np.int64), mass / ONE
+    taking, truth = np.flatnonzero(mass), workings.class_ids[:, 0]
     # Weighted back to the classes' sizes, to a total that says how much the sample knows.
-    weights = np.maximum(rows[:, sampling.WEIGHT], 1e-30)
+    weights = np.maximum(weights, 1e-30)
     weights *= mass[truth] / np.bincount(truth, weights)[truth]
-    weights *= known * min(len(rows) / max(weights.sum(), 1e-30), 1e30)
-    log_priors = np.log(mass, out=np.full(len(mass), -np.inf), where=mass > 0)
-    offsets = len(mass) if len(mass) <= _MOST_OFFSETS else 0
-    usual = np.array([_USUAL_SLOPE] + [0.0] * offsets)
-    ridge = np.array([_SLOPE_RIDGE] + [_OFFSET_RIDGE * np.count_nonzero(mass) ** 2] * offsets)
-    return regression.fit(scores, truth, weights, log_priors, usual, ridge, _LEAST_SLOPE)
+    weights *= len(weights) / weights.sum()
+    log_priors = np.zeros(len(mass))
+    log_priors[taking] = np.log(mass[taking]) - np.log(mass[taking]).mean()
+    usual_factors = weights @ workings.details[:, :FACTORS] / len(weights)
+    readings, priors = workings.readings(), log_priors[workings.class_ids]
+
+    # Centred, so that a class's offset is the one at a usual message.
+    centres = usual_factors[_OWN_FACTORS] * np.not_equal(_OWN_FACTORS, CONSTANT)
+    owners = taking if len(taking) <= _FEW_CLASSES else taking[:0]
+    usual_scores, own = readings @ USUAL, _own_features(workings, owners, centres)
+    shared = np.concatenate([readings, usual_scores[:, :, None]], axis=2)
+    spreads = np.concatenate([_spreads(shared, len(taking)), [_SIZE_SPREAD], _OWN_SPREADS * len(owners)])
+    features = np.concatenate([shared, priors[:, :, None], own], axis=2)
+    problem = (features, priors + usual_scores, weights, spreads, len(taking))
+    fit = regression.fit(*problem, most_wrong=1 - 1 / len(taking))
+    if (wrong_share := fit.wrong_share) > _PLAUSIBLY_WRONG:
+        fit = regression.fit(*problem, most_wrong=2 * _PLAUSIBLY_WRONG - wrong_share)
+    shifts = fit.coefficients
+    if answers.are_mistakes(float(np.average(fit.belief, weights=weights))):
+        # The regression has fitted little but noise. The usual weights do better, with a steeper slope.
+        shifts, wrong_share = np.zeros_like(shifts), np.nan
+        shifts[len(USUAL) : len(USUAL) + 2] = steepness(priors + usual_scores) - 1
+
+    by_reading, (scale, size_weight), by_owner = np.split(shifts, [len(USUAL), len(USUAL) + 2])
+    offsets = np.zeros((len(mass), FACTORS))
+    offsets[np.ix_(owners, _OWN_FACTORS)] = by_owner.reshape(-1, len(_OWN_FACTORS))
+    offsets[:, CONSTANT] += size_weight * log_priors - offsets[:, _OWN_FACTORS] @ centres
+    lengths = workings.details[:, ROOT_LENGTH] ** 2 - 1
+    return Calibration(
+        _by_factor((1 + scale) * USUAL + by_reading, float(lengths.min()), float(lengths.max())),
+        np.hstack([offsets, limits(workings, fit.belief, len(mass))]),
+        usual_factors,
+        wrong_share,
+    )
+
+
+def _spreads(shared: Floats, classes: int) -> Floats:
+    """The usual weights are for two classes. With more, the readings shrink, each at its own rate."""
+    usual = np.append(SPREADS, _SCALE_SPREAD)
+    if classes == 2:
+        return usual
+    sizes = np.sqrt(np.mean((shared[:, 1:] - shared[:, :1]) ** 2, axis=(0, 1)))
+    spreads: Floats = np.minimum(_MANY_CLASSES_SPREAD / np.maximum(sizes, 1e-9), usual * classes)
+    return spreads
+
+
+def _own_features(workings: Workings, owners: Integers, centres: Floats) -> Floats:
+    """A column for each of these classes and each factor, which is zero for every other class."""
+    is_owner = workings.class_ids[:, :, None, None] == owners[:, None]
+    features: Floats = is_owner * (workings.details[:, _OWN_FACTORS] - centres)[:, None, None]
+    return features.reshape(*workings.class_ids.shape, len(owners) * len(_OWN_FACTORS))
+
+
+def _by_factor(weights: Floats, shortest: float, longest: float) -> Floats:
+    """A length outside the sample's is not extrapolated to."""
+    return np.hstack([np.tensordot(weights, TERMS, 1), np.tile([shortest, longest], (FACTORS, 1))])

@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from stream_nb.arrays import Flags, Floats, Integers, NamedArrays
+from stream_nb.arrays import Bytes, Flags, Floats, Integers, NamedArrays
 from stream_nb.scoring.numeric.gaussians import Gaussians, numbers_of
 from stream_nb.scoring.rules.interface import Rule
 from stream_nb.tokenisers.tokens import Tokens
-
-# Tokens are explained this many at a time, since each takes a row of all the classes.
-_EXPLAINED = 1024
 
 
 class Likelihood:
@@ -19,35 +16,24 @@ class Likelihood:
         # Made with the first class, since only the first batch says how wide an array of numbers is.
         self._gaussians: Gaussians | None = None
 
-    def score(self, tokens: Tokens) -> tuple[Floats, Flags]:
-        """Return log-likelihoods of shape (messages, classes), and whether each message has any evidence."""
-        scored = self.rule.score(tokens)
+    def score(self, tokens: Tokens) -> tuple[Floats, Flags, Bytes]:
+        """Return log-likelihoods by message and class, whether each message has evidence, and the doubts."""
+        scored = self.rule.score_with_doubts(tokens)
         if self._gaussians:
-            self._gaussians.join(numbers_of(tokens), *scored)
+            self._gaussians.join(numbers_of(tokens), *scored[:2])
         return scored
 
-    def log_odds(self, message: Tokens, first: int, second: int) -> tuple[Floats, dict[int, float]]:
-        """Return what each token, and each numeric field that is present, adds to two classes' log odds."""
-        by_token, by_field = self._token_log_odds(message, first, second), {}
+    def log_odds(
+        self, message: Tokens, first: int, second: int
+    ) -> tuple[Floats, dict[str, float], dict[int, float]]:
+        """Return `Rule.log_odds`, and what each numeric field that is present adds."""
+        (by_token, by_trait), by_field, slope = self.rule.log_odds(message, first, second), {}, 1.0
         if gaussians := self._gaussians:
             numbers = numbers_of(message)
             for field in np.flatnonzero(~np.isnan(numbers[0])).tolist():
                 (evidence,) = gaussians.evidence(numbers, field)
-                by_field[field] = float(evidence[first] - evidence[second])
-            by_token *= gaussians.token_slope if by_field else 1
-        return by_token, by_field
-
-    def _token_log_odds(self, message: Tokens, first: int, second: int) -> Floats:
-        """Each token is scored as a message of its own."""
-        parts = [np.empty(0)]
-        for start in range(0, len(message.keys), _EXPLAINED):
-            keys, repeats = message.keys[start:][:_EXPLAINED], message.repeats[start:][:_EXPLAINED]
-            # The first message is empty, and shows what a rule gives to no token at all.
-            bounds = np.maximum(np.arange(-1, len(keys) + 1), 0)
-            scores = self.rule.score_without_offsets(Tokens(keys, bounds, repeats))
-            lead = scores[:, first] - scores[:, second]
-            parts.append(lead[1:] - lead[0])
-        return np.concatenate(parts) * self.rule.token_shares(message.keys)
+                by_field[field], slope = float(evidence[first] - evidence[second]), gaussians.token_slope
+        return slope * by_token, {name: slope * weight for name, weight in by_trait.items()}, by_field
 
     def lacks_numbers(
         self, pieces: list[Tokens], class_ids: Integers, weights: Floats, exact: bool
@@ -63,8 +49,8 @@ class Likelihood:
             self._gaussians = self._gaussians or self.rule.new_gaussians(fields)
             self._gaussians.add_classes(count)
 
-    def before_add(self, tokens: Tokens) -> None:
-        self.rule.before_add(tokens)
+    def before_add(self, tokens: Tokens, class_ids: Integers, weights: Floats) -> None:
+        self.rule.before_add(tokens, class_ids, weights)
 
     def after_add(
         self, tokens: Tokens, class_ids: Integers, weights: Floats, serials: Integers, familiar: Flags

@@ -1,16 +1,18 @@
 """Turn likelihoods into verdicts and explanations. Changes no count."""
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_nb.arrays import Flags, Floats, Integers
+from stream_nb.arrays import Bytes, Flags, Floats, Integers
 from stream_nb.errors import InputError
 from stream_nb.inputs.batches import TokenisedBatch
 from stream_nb.kernels import deciding
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE
+from stream_nb.kernels.scoring import OPPOSED, UNFAMILIAR
 from stream_nb.results import LIKELIEST, MANY_CLASSES, Evidence, Explanation, Verdicts
 from stream_nb.scoring.likelihood import Likelihood
 from stream_nb.scoring.numeric.gaussians import numbers_of
@@ -21,6 +23,11 @@ from stream_nb.tokenisers.tokens import Tokens, readable
 
 # Messages times classes that are scored at once. Each takes about 32 bytes.
 _MAX_SCORES = 1 << 20
+_NOTHING_KNOWN = "the model knows nothing in this message"
+_DOUBTS = {
+    UNFAMILIAR: "too little of this message is like the examples of its label",
+    OPPOSED: "a part of this message speaks strongly for another label",
+}
 
 
 class ActiveClasses(NamedTuple):
@@ -56,8 +63,8 @@ class Predictor:
         classes, parts = self.classes(), []
         most = _MAX_SCORES // (len(self._counts.classes.labels) + 1)
         for tokens in batch.pieces if batch.size <= most else _cut(batch.pieces, most):
-            scores, known = self._likelihood.score(tokens)
-            ready, probabilities, best, sure, eligible = self._decide(scores, known, classes)
+            scores, known, doubts = self._likelihood.score(tokens)
+            ready, probabilities, best, sure, eligible = self._decide(scores, known, doubts, classes)
             likeliest = None
             if as_logs:
                 probabilities = _logs(scores[:, classes.class_ids])
@@ -79,27 +86,34 @@ class Predictor:
         if len(classes.labels) < 2:
             raise InputError(f"there is nothing to explain yet: {self.missing()}")
         (tokens,) = batch.pieces
-        scores, known = self._likelihood.score(tokens)
-        _, probabilities, (best,), _, _ = self._decide(scores, known, classes)
+        scores, known, doubts = self._likelihood.score(tokens)
+        has_evidence = known[0]
+        _, probabilities, (best,), _, _ = self._decide(scores, known, doubts, classes)
         logs = scores[0, classes.class_ids]
         second = next(column for column in np.argsort(-logs, kind="stable") if column != best)
-        by_token, by_field = self._likelihood.log_odds(tokens, *classes.class_ids[[best, second]])
-        weights, size = np.append(by_token, list(by_field.values())), len(by_token)
-        strongest = np.argsort(-np.abs(weights), kind="stable")[: min(max(top, 0), np.count_nonzero(weights))]
-        words = iter(readable(tokens.spell(strongest[strongest < size])))
+        first_id, second_id = classes.class_ids[[best, second]]
+        by_token, by_trait, by_field = self._likelihood.log_odds(tokens, first_id, second_id)
+        # A 4-gram is spelled as its word, and so adds to that word's weight.
+        by_text: defaultdict[str, float] = defaultdict(float)
+        for text, weight in zip(readable(tokens.spell(np.arange(len(by_token)))), by_token, strict=True):
+            by_text[text] += weight
         fields = [f"{self._field_name(field)}={numbers_of(tokens)[0, field]:g}" for field in by_field]
-        shown = [
-            Evidence(next(words) if at < size else fields[at - size], float(weights[at])) for at in strongest
-        ]
+        names, weights = [*by_text, *fields], np.array([*by_text.values(), *by_field.values()])
+        traits = [Evidence(name, float(weight)) for name, weight in by_trait.items() if weight]
+        of_traits = sum(each.weight for each in traits)
+        strongest = np.argsort(-np.abs(weights), kind="stable")[: min(max(top, 0), np.count_nonzero(weights))]
+        doubt = _DOUBTS.get(doubts[0, first_id]) if len(doubts) else None
         score = float(logs[best] - logs[second])
         return Explanation(
             label=classes.labels[best],
             against=classes.labels[second],
             probability=float(probabilities[0, best]),
             score=score,
-            prior=score - float(weights.sum()),
-            tokens=shown,
-            rest=float(np.delete(weights, strongest).sum()),
+            prior=score - float(weights.sum()) - of_traits,
+            tokens=[Evidence(names[at], float(weights[at])) for at in strongest],
+            rest=float(np.delete(weights, strongest).sum()) + of_traits,
+            traits=traits,
+            doubt=doubt if has_evidence else _NOTHING_KNOWN,
         )
 
     def missing(self) -> str | None:
@@ -115,7 +129,7 @@ class Predictor:
         return self._settings.numeric[field] if self._settings.numeric else f"column {field}"
 
     def _decide(
-        self, scores: Floats, known: Flags, classes: ActiveClasses
+        self, scores: Floats, known: Flags, doubts: Bytes, classes: ActiveClasses
     ) -> tuple[bool, Floats, Integers, Flags, Flags]:
         counts = self._counts
         totals, least = counts.table.class_totals, self._settings.min_examples
@@ -129,8 +143,11 @@ class Predictor:
             np.zeros(size, np.bool_),
         )
         rules = (classes.priors_and_thresholds, least, self._needs_calibration)
-        ready = deciding.decide(scores, known, totals, order, *rules, probabilities, best, sure)
-        return ready, probabilities, best, sure, known if ready else np.zeros_like(known)
+        as_read = self._likelihood.rule.totals_as_read()
+        ready = deciding.decide(
+            scores, known, doubts, totals, as_read, order, *rules, probabilities, best, sure
+        )
+        return ready, probabilities, best, sure, known
 
 
 def joined(parts: list[Verdicts]) -> Verdicts:

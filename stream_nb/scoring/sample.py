@@ -1,26 +1,70 @@
 """A sample of each class's messages, as token keys, for a calibration to be fitted on."""
 
+from typing import NamedTuple, Protocol
+
 import numpy as np
 
 from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels import sampling
-from stream_nb.kernels.sampling import CLASS, NUMBERS, PRIORITY, SIZE, WEIGHT
+from stream_nb.kernels.sampling import (
+    CLASS,
+    FULL_SIZE,
+    NUMBERS,
+    PRIORITY,
+    SIZE,
+    SKETCH_BYTES,
+    WEIGHT,
+)
 from stream_nb.tokenisers.tokens import Tokens
 
 MOST_ROWS = 1024
+# Beside its keys and its columns: an array's header, a sketch, a checksum and two indices.
+_ROW_BYTES = 160
 _NO_ROWS: Floats = np.empty((0, NUMBERS))
+_NO_KEYS: Integers = np.empty(0, np.int64)
+
+
+class LeftOut(NamedTuple):
+    """What scores each message without its own counts, as `kernels.scoring.score` takes it."""
+
+    keys: Integers
+    bounds: Integers
+    own_counts: Integers
+
+
+class CopyWatcher(Protocol):
+    # Whether copies are to be held to a few rows, so that they cannot crowd out the other messages.
+    discounting: bool
+
+    def note(self, copies: list[Integers], full_sizes: Floats, sample: LeftOut) -> None:
+        """The sample has these keys of messages that are nearly the same."""
 
 
 class Sample:
-    """Keeps at most `most_keys` keys of a message, and its numeric `fields`. The classes share the rows."""
+    """Keeps at most `most_keys` evenly spaced keys of a message, and its numeric `fields`.
 
-    def __init__(self, budget: int, most_keys: int, fields: int = 0) -> None:
-        self._row_bytes = 8 * (most_keys + NUMBERS + fields)
-        size = min(MOST_ROWS, budget // self._row_bytes)
-        self._keys: Integers = np.empty((size, most_keys), np.int64)
+    The classes share the rows. A `watcher` is told of near copies of one message.
+    """
+
+    def __init__(
+        self, budget: int, most_keys: int, fields: int = 0, watcher: CopyWatcher | None = None
+    ) -> None:
+        self._row_bytes, self._most_keys, self._watcher = (
+            _ROW_BYTES + 8 * (NUMBERS + fields),
+            most_keys,
+            watcher,
+        )
+        size = min(MOST_ROWS, budget // (self._row_bytes + 8 * most_keys))
+        self._keys: list[Integers] = [_NO_KEYS] * size
         self._rows: Floats = np.zeros((size, NUMBERS + fields))
         # How many rows each class has.
         self._held: Integers = np.empty(0, np.int64)
+        # The last is for the message in hand.
+        self._sketches = np.zeros((size + 1, SKETCH_BYTES), np.uint8)
+        self._checksums, self._copies = np.zeros(size, np.int64), np.zeros(size + SKETCH_BYTES, np.int64)
+        # A row that keeps its keys has its own number inverted as its source.
+        self._unmoved = ~np.arange(size)
+        self._sources = self._unmoved.copy()
 
     @property
     def rows(self) -> Floats:
@@ -29,7 +73,7 @@ class Sample:
 
     @property
     def nbytes(self) -> int:
-        return len(self.rows) * self._row_bytes
+        return len(self.rows) * self._row_bytes + 8 * int(self.rows[:, SIZE].sum())
 
     def add_classes(self, count: int) -> None:
         self._held = np.pad(self._held, (0, count))
@@ -42,16 +86,30 @@ class Sample:
         serials: Integers,
         wanted: Flags,
         numbers: Floats | None = None,
+        their_rows: Floats = _NO_ROWS,
     ) -> None:
         """Only a `wanted` message with a serial number is considered. One with a negative weight leaves."""
         numbers = np.empty((len(class_ids), 0)) if numbers is None else numbers
-        arrays = (self._keys, self._rows, self._held, tokens.keys, tokens.bounds, numbers, _NO_ROWS)
-        sampling.offer(*arrays, class_ids, weights, serials, wanted)
+        own = (self._rows, self._held, self._sketches, self._checksums, self._sources, self._copies)
+        messages = (tokens.keys, tokens.bounds, numbers, their_rows, class_ids, weights, serials, wanted)
+        watcher, done = self._watcher, 0
+        while done < len(class_ids):
+            on_copies = (
+                (sampling.HOLD if watcher.discounting else sampling.REPORT) if watcher else sampling.IGNORE
+            )
+            arguments = (*own, self._most_keys, on_copies, *messages, done)
+            done, changed, found = sampling.offer(*arguments)
+            if changed:
+                self._copy_keys(tokens)
+            if found and watcher:
+                copies = self._copies[:found]
+                watcher.note(
+                    [self._keys[row] for row in copies], self._rows[copies, FULL_SIZE], self.left_out()
+                )
 
-    def left_out(self) -> tuple[Integers, Integers, Integers]:
-        """Return the keys, bounds and `left_out` that score each message without its own counts."""
-        rows = self.rows
-        return self._keys.ravel(), np.arange(len(rows) + 1) * self._keys.shape[1], sampling.own_counts(rows)
+    def left_out(self) -> LeftOut:
+        rows, keys = self.packed()
+        return LeftOut(keys, _bounds(rows), sampling.own_counts(rows))
 
     def halve(self, times: int) -> None:
         _halve(self._rows, times)
@@ -59,23 +117,32 @@ class Sample:
     def packed(self) -> tuple[Floats, Integers]:
         """Return a copy of the rows, and all their keys end to end."""
         rows = self.rows.copy()
-        return rows, self._keys[: len(rows)][np.arange(self._keys.shape[1]) < rows[:, [SIZE]]]
+        return rows, np.concatenate([_NO_KEYS, *self._keys[: len(rows)]])
 
     def absorb(self, rows: Floats, keys: Integers, class_ids: Integers, halvings: int) -> None:
         """Take in what `packed` gave in another model, whose class `i` is our `class_ids[i]`."""
         rows = rows.copy()
         _halve(rows, halvings)
-        theirs, bounds = rows[:, CLASS].astype(np.int64), np.cumsum([0, *rows[:, SIZE].astype(np.int64)])
-        sampling.offer(
-            *(self._keys, self._rows, self._held, keys, bounds, rows[:, NUMBERS:].copy()),
-            *(
-                rows,
-                class_ids[theirs],
-                rows[:, WEIGHT].copy(),
-                np.ones_like(theirs),
-                np.ones_like(theirs, bool),
-            ),
-        )
+        ours, tokens = class_ids[rows[:, CLASS].astype(np.int64)], Tokens(keys, _bounds(rows), np.empty(0))
+        everyone = np.ones_like(ours), np.ones_like(ours, bool)
+        self.offer(tokens, ours, rows[:, WEIGHT].copy(), *everyone, rows[:, NUMBERS:].copy(), rows)
+
+    def _copy_keys(self, tokens: Tokens) -> None:
+        changed = np.flatnonzero(self._sources != self._unmoved)
+        sources, most = self._sources[changed].tolist(), self._most_keys
+        keys = [self._keys[~source] if source < 0 else _spaced(tokens, source, most) for source in sources]
+        for row, own in zip(changed.tolist(), keys, strict=True):
+            self._keys[row] = own
+        self._sources[changed] = ~changed
+
+
+def _spaced(tokens: Tokens, message: int, most: int) -> Integers:
+    keys = tokens.keys[tokens.bounds[message] : tokens.bounds[message + 1]]
+    return keys.copy() if len(keys) <= most else keys[np.arange(most) * len(keys) // most]
+
+
+def _bounds(rows: Floats) -> Integers:
+    return np.concatenate([[0], np.cumsum(rows[:, SIZE], dtype=np.int64)])
 
 
 def with_priorities(rows: Floats, examples: Integers) -> Floats:

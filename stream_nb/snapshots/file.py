@@ -16,7 +16,7 @@ from stream_nb.errors import SnapshotError
 from stream_nb.snapshots.location import Location
 from stream_nb.state import Header, ModelState
 
-FORMAT = 1
+FORMAT = 2
 
 _BLANK = "0" * 32
 # Quotes inside a JSON string are escaped, so no label or setting can pass for this field.

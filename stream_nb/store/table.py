@@ -11,7 +11,7 @@ from stream_nb.arrays import Bytes, Flags, Floats, Integers, NamedArrays
 from stream_nb.kernels import cells, copying, counting, sweeping
 from stream_nb.kernels.cells import BUCKET, EVICTED, LARGEST, LIMIT, OCCUPIED, POOL_USED, SEED, TOKENS
 from stream_nb.store.token_text import TokenText
-from stream_nb.tokenisers.tokens import Tokens
+from stream_nb.tokenisers.tokens import Tokens, is_gram
 
 # Shares of the slots in use. After growth a token costs 16 / 0.38 = 42 bytes. Past the fullest, probes get
 # long. At the budget, tokens are evicted until the tight share is reached.
@@ -116,8 +116,8 @@ class CountTable:
                 frequent,
                 familiar,
             )
-            if found:
-                self._add_text(keys[frequent[:found]], tokens.spell(frequent[:found]))
+            if found and len(named := frequent[:found][~is_gram(keys[frequent[:found]])]):
+                self._add_text(keys[named], tokens.spell(named))
             if done == len(keys):
                 return familiar
             self._make_room()

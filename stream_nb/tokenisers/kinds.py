@@ -3,7 +3,7 @@
 import msgspec
 
 from stream_nb.errors import SnapshotError
-from stream_nb.kernels.words import ALL_WORDS, DISTINCT_WORDS, WORDS_SHAPES_PAIRS
+from stream_nb.kernels.words import ALL_WORDS, DISTINCT_WORDS, WITH_GRAMS, WORDS_SHAPES_PAIRS
 from stream_nb.settings import Kind
 from stream_nb.tokenisers.text import TextTokeniser
 
@@ -11,6 +11,7 @@ from stream_nb.tokenisers.text import TextTokeniser
 # so a new channel is a new row here, and no row may change or go.
 _MODES = {
     (("words", "shapes", "pairs"), False): WORDS_SHAPES_PAIRS,
+    (("words", "shapes", "pairs", "4-grams"), False): WITH_GRAMS,
     (("words",), False): DISTINCT_WORDS,
     (("words",), True): ALL_WORDS,
 }

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.arrays import Bytes, Floats, Integers
+from stream_nb.arrays import Bytes, Flags, Floats, Integers
 from stream_nb.kernels.words import LAST_PAIR, PAIR, SHAPE, WORD, spell
 
 
@@ -98,6 +98,12 @@ class FoldedText(msgspec.Struct, gc=False):
             for origins in forms
         )
         return plain, shapes, pairs
+
+
+def is_gram(keys: Integers) -> Flags:
+    """Which keys are 4-grams. One has no text of its own: it is spelled as the word that it is from."""
+    grams: Flags = keys & 2 == 0
+    return grams
 
 
 def readable(spelling: bytes) -> list[str]:

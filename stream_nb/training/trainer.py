@@ -49,9 +49,8 @@ class Trainer:
 
     def __init__(self, settings: Settings, channels: tuple[str, ...] | None = None) -> None:
         memory, rule = settings.max_memory, RULES[settings.scoring]
-        scheme = TokenScheme(
-            settings.kind, channels or rule.channels, rule.repeats, settings.categorical, settings.numeric
-        )
+        channels = channels or rule.channels(settings.kind)
+        scheme = TokenScheme(settings.kind, channels, rule.repeats, settings.categorical, settings.numeric)
         table = CountTable(int(memory * _TABLE), int(memory * _TOKEN_TEXT))
         # Numeric fields have a sample too.
         sample_budget = int(memory * _SAMPLE) // (1 + bool(settings.numeric))
@@ -201,7 +200,7 @@ class Trainer:
         self._date_early_rows()
         self.likelihood.absorb(arrays, class_ids, halvings)
         self._schedule.absorb(arrays)
-        if not was_empty:
+        if not (was_empty and self.likelihood.rule.has_fit(arrays)):
             self._refit()
 
     def _check_memory(self, batch: TokenisedBatch, more: int = 0) -> None:
@@ -253,7 +252,7 @@ class Trainer:
         for tokens in pieces:
             span = slice(done, done := done + len(tokens))
             own_ids, own_weights = class_ids[span], weights[span]
-            likelihood.before_add(tokens)
+            likelihood.before_add(tokens, own_ids, own_weights)
             familiar = counts.add(tokens, own_ids, own_weights)
             likelihood.after_add(tokens, own_ids, own_weights, serials[span], familiar)
             if due and done == due:

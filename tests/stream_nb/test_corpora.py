@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from statistics import geometric_mean
 
 import numpy as np
 import pytest
@@ -16,14 +17,25 @@ pytestmark = pytest.mark.skipif(not os.environ.get(VARIABLE), reason=f"{VARIABLE
 
 # (1 - AUC) in percent, and errors.
 TARGETS = {
-    "sms": (0.48, 85),
-    "bgl": (0.19, 15),
-    "spamassassin": (0.045, 55),
-    "enron1": (0.17, 95),
-    "enron2": (0.05, 55),
-    "enron3": (0.05, 55),
-    "youtube": (2.0, 168),
-    "hdfs": (6.3, 70),
+    "sms": (0.25, 55),
+    "youtube": (1.2, 110),
+    "spamassassin": (0.037, 50),
+    "enron1": (0.115, 60),
+    "enron2": (0.045, 55),
+    "enron3": (0.015, 35),
+    "bgl": (0.19, 12),
+    "hdfs": (1.1, 45),
+}
+# (1 - AUC) in percent of the best tuned peer, as `benchmarks.accuracy` measures it.
+PEERS = {
+    "sms": 1.467,
+    "youtube": 1.702,
+    "spamassassin": 0.1,
+    "enron1": 0.254,
+    "enron2": 0.082,
+    "enron3": 0.095,
+    "bgl": 0.297,
+    "hdfs": 3.568,
 }
 MAIL = ["spamassassin", "enron1", "enron2", "enron3"]
 
@@ -73,9 +85,14 @@ def test_errors(name):
     assert streamed(name).errors <= TARGETS[name][1]
 
 
-def test_twenty_newsgroups_in_one_pass():
-    model, test = learn(load("20news-train").batches()), load("20news-test")
-    assert accuracy_score(test.labels, model.predict(test.texts)) >= 0.86
+def test_the_lead_over_tuned_peers_is_threefold():
+    assert geometric_mean(PEERS[name] / (100 * (1 - streamed(name).auc)) for name in STREAMS) >= 3
+
+
+@pytest.mark.parametrize(("name", "least"), [("20news", 0.87), ("banking77", 0.91)])
+def test_many_classes_in_one_pass(name, least):
+    model, test = learn(load(f"{name}-train").batches()), load(f"{name}-test")
+    assert accuracy_score(test.labels, model.predict(test.texts)) >= least
 
 
 @pytest.mark.parametrize("name", MAIL)
@@ -113,7 +130,7 @@ def test_all_ham_and_then_all_spam_is_as_good_as_shuffled(name):
     assert in_order <= 1.1 * at_random
 
 
-@pytest.mark.parametrize("name", streams_missing("hdfs"))
+@pytest.mark.parametrize("name", STREAMS)
 def test_ten_examples_a_class_are_useful(name):
     corpus, accuracies = load(name), []
     for seed in range(5):
@@ -124,7 +141,7 @@ def test_ten_examples_a_class_are_useful(name):
     assert np.mean(accuracies) >= 0.8
 
 
-@pytest.mark.parametrize("name", streams_missing("youtube", "hdfs"))
+@pytest.mark.parametrize("name", streams_missing("youtube"))
 def test_one_spam_to_a_hundred_ham_is_useful(name):
     corpus = load(name)
     for seed in range(3):
@@ -137,3 +154,16 @@ def test_one_spam_to_a_hundred_ham_is_useful(name):
         # The model takes spam to be rare, as it was told. In the test half it is not, so recall needs priors.
         even = Result(predict_only(StreamNB.from_state(model.state(), priors="uniform"), examples))
         assert balanced_accuracy_score(even.positive, even.flagged) >= 0.8
+
+
+@pytest.mark.parametrize("name", streams_missing("youtube"))
+def test_one_spam_to_a_hundred_ham_finds_half_of_it(name):
+    corpus, found, false_alarms = load(name), [], []
+    for seed in range(3):
+        _, ham, spam, test = halves(corpus, seed)
+        training = np.random.default_rng(seed).permutation([*ham, *spam[: len(ham) // 100]])
+        result = held_out(corpus, training, test)
+        found.append(result.flagged[result.positive].mean())
+        false_alarms.append(result.flagged[~result.positive].mean())
+    assert np.mean(false_alarms) <= 0.01
+    assert np.mean(found) >= 0.5

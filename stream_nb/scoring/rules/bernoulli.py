@@ -37,7 +37,7 @@ class Bernoulli(TextbookRule):
     def add_classes(self, count: int) -> None:
         self._sums = None
 
-    def before_add(self, tokens: Tokens) -> None:
+    def before_add(self, tokens: Tokens, class_ids: Integers, weights: Floats) -> None:
         if self._absent:
             table, keys = self._counts.table, np.unique(tokens.keys)
             self._before = keys, table.read(keys).cells, table.evicted

@@ -4,11 +4,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from stream_nb.arrays import Flags, Floats, Integers, NamedArrays
-from stream_nb.scoring.calibration import uncalibrated
+from stream_nb.arrays import Bytes, Flags, Floats, Integers, NamedArrays
 from stream_nb.scoring.numeric.gaussians import Gaussians
+from stream_nb.settings import Kind
 from stream_nb.store.counts import Counts
 from stream_nb.tokenisers.tokens import Tokens
+
+# Tokens are explained this many at a time, since each takes a row of all the classes.
+_EXPLAINED = 1024
+_NO_DOUBTS: Bytes = np.empty((0, 0), np.uint8)
 
 
 class Rule:
@@ -19,8 +23,7 @@ class Rule:
     no thread scores.
     """
 
-    # The tokens of a new model, as in `TokenScheme`, and how they are added, as in `Counts`.
-    channels: ClassVar[tuple[str, ...]] = ("words",)
+    # How tokens are counted, as in `TokenScheme` and `Counts`.
     repeats: ClassVar[bool] = False
     damped: ClassVar[bool] = False
     # Whether an array with unnamed columns holds counts of tokens, as for MultinomialNB, or else numbers.
@@ -34,17 +37,37 @@ class Rule:
         """`budget` is the bytes that a sample of messages may take."""
         self._counts, self._alpha, self._min_examples, self._budget = counts, alpha, min_examples, budget
 
+    @classmethod
+    def channels(cls, kind: Kind) -> tuple[str, ...]:
+        """The tokens of a new model, as in `TokenScheme`."""
+        return ("words",)
+
     def score(self, tokens: Tokens) -> tuple[Floats, Flags]:
         """Return log-likelihoods of shape (messages, classes), and whether each message has a known token."""
         raise NotImplementedError
 
-    def token_shares(self, keys: Integers) -> Floats | float:
-        """How much of what each token says alone it still says in the message that has these keys."""
-        return 1.0
+    def score_with_doubts(self, tokens: Tokens) -> tuple[Floats, Flags, Bytes]:
+        """`score`, and for each message and class any doubt, as `kernels.scoring` lists them."""
+        return *self.score(tokens), _NO_DOUBTS
 
-    def score_without_offsets(self, tokens: Tokens) -> Floats:
-        """`score`, less anything that a message gets merely for having a known token."""
-        return self.score(tokens)[0]
+    def totals_as_read(self) -> Integers:
+        """The table's `class_totals`, less anything that the rule discounts."""
+        return self._counts.table.class_totals
+
+    def log_odds(self, message: Tokens, first: int, second: int) -> tuple[Floats, dict[str, float]]:
+        """Return what each token adds to two classes' log odds, and by name what the message's traits do."""
+        parts = [np.empty(0)]
+        for start in range(0, len(message.keys), _EXPLAINED):
+            keys, repeats = message.keys[start:][:_EXPLAINED], message.repeats[start:][:_EXPLAINED]
+            # Each token is a message of its own. The first is empty, and shows what no token at all gets.
+            scores = self.score(Tokens(keys, np.maximum(np.arange(-1, len(keys) + 1), 0), repeats))[0]
+            lead = scores[:, first] - scores[:, second]
+            parts.append(lead[1:] - lead[0])
+        return np.concatenate(parts), {}
+
+    @property
+    def wrong_label_share(self) -> float | None:
+        return None
 
     def new_gaussians(self, fields: int) -> Gaussians:
         """Return what reads numeric attributes beside this rule."""
@@ -53,7 +76,7 @@ class Rule:
     def add_classes(self, count: int) -> None:
         pass
 
-    def before_add(self, tokens: Tokens) -> None:
+    def before_add(self, tokens: Tokens, class_ids: Integers, weights: Floats) -> None:
         pass
 
     def after_add(
@@ -72,12 +95,11 @@ class Rule:
         return 0
 
     def arrays(self) -> NamedArrays:
-        """A snapshot has a calibration whatever its rule, so this is an empty one."""
-        return {
-            "sample.rows": np.empty((0, 5)),
-            "sample.keys": np.empty(0, np.int64),
-            "fitted": uncalibrated(),
-        }
+        return {}
 
     def absorb(self, arrays: NamedArrays, class_ids: Integers, halvings: int) -> None:
         """Take in another model's `arrays`. Their fit replaces ours: refit unless this model was empty."""
+
+    def has_fit(self, arrays: NamedArrays) -> bool:
+        """Whether an empty model that takes in these arrays needs no refit."""
+        return True

@@ -123,7 +123,7 @@ def out_of_memory():
     texts, labels, ids = messages(20_000, 30)
     expected, refusals = counted(StreamNB().partial_fit(texts, labels, ids=ids)), 0
     batch, (_, hard) = StreamNB().tokeniser()(texts), resource.getrlimit(resource.RLIMIT_AS)
-    for megabytes in range(0, 260, 13):
+    for megabytes in range(0, 600, 30):
         model = StreamNB()
         used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), hard))

@@ -40,13 +40,23 @@ def test_there_is_one_of_each_kind_and_rule():
     assert FROM_TRAIN
 
 
-def test_predictions_are_as_they_were(stored):
-    model, expected = stored
+def check_predictions(model, expected, path):
+    logs, stored = model.predict_log_proba(expected["unseen"]), np.array(expected["log_probabilities"])
+    if model.settings.scoring == "calibrated" and path.is_relative_to(HERE / "format-1"):
+        # Its fit was for one reading of the counts, and is made again. It had every one of these right.
+        assert (logs.argmax(axis=1) == stored.argmax(axis=1)).all()
+        assert (logs.max(axis=1) >= np.minimum(stored.max(axis=1), np.log(0.99))).all()
+    else:
+        # Evidence is summed as 32-bit floats, in an order that depends on the processor.
+        assert logs == pytest.approx(stored, abs=1e-3)
+
+
+@pytest.mark.parametrize("path", FROM_PYTHON + FROM_TRAIN, ids=name_of)
+def test_predictions_are_as_they_were(path):
+    model, expected = StreamNB.load(path), expected_of(path)
     assert model.classes_.tolist() == expected["classes"]
     assert model.class_count_ == pytest.approx(expected["class_count"])
-    # Evidence is summed as 32-bit floats, in an order that depends on the processor.
-    logs = model.predict_log_proba(expected["unseen"])
-    assert logs == pytest.approx(np.array(expected["log_probabilities"]), abs=1e-3)
+    check_predictions(model, expected, path)
 
 
 def test_tokens_are_still_readable(stored):
@@ -103,9 +113,7 @@ def test_train_knows_the_mail_that_it_learned(path, tmp_path):
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("format-*/*.pickle")), ids=name_of)
 def test_a_pickled_model_opens(path):
-    model, expected = pickle.loads(path.read_bytes()), expected_of(path)
-    logs = model.predict_log_proba(expected["unseen"])
-    assert logs == pytest.approx(np.array(expected["log_probabilities"]), abs=1e-3)
+    check_predictions(pickle.loads(path.read_bytes()), expected_of(path), path)
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("format-1/*.safetensors")), ids=name_of)

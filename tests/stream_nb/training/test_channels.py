@@ -14,7 +14,7 @@ def with_channels(*channels):
 
 
 @pytest.mark.parametrize(
-    ("scoring", "written"), [("calibrated", '"words","shapes","pairs"'), ("bernoulli", '"words"')]
+    ("scoring", "written"), [("calibrated", '"words","shapes","pairs","4-grams"'), ("bernoulli", '"words"')]
 )
 def test_the_file_names_the_channels(scoring, written, tmp_path):
     StreamNB(scoring=scoring).save(tmp_path / "model")
