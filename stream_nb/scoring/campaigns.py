@@ -23,7 +23,7 @@ _WITNESSES = 32
 _MOST_COPIES, _MOST_KEYS = 0.85, 0.9
 # Messages that share less of their keys are only alike, as those of a mailing list are.
 _LEAST_SHARED = 0.5
-# In traffic that is all templates, as logs are, campaigns overlap and leave too little to be measured against.
+# In traffic that is all templates, as logs are, campaigns overlap and leave too little to measure against.
 # So a share of the sample must be unrelated to any. It was at most 0.16 for logs, and 0.5 or more for spam.
 _UNRELATED, _LEAST_UNRELATED = 0.4, 0.3
 # In the list of keys, and in an index that is at most half full.
