@@ -98,8 +98,10 @@ def wrong_labels(corpus: Corpus, seed: int = 0, share: float = 0.05) -> Figures:
     """5% of the training labels are swapped. The test's labels are right."""
     training, test = _split(corpus)
     clean = _ask(learn(training.batches()), test)
-    noisy = _ask(learn(with_wrong_labels(training, share, seed).batches()), test)
+    model = learn(with_wrong_labels(training, share, seed).batches())
+    noisy = _ask(model, test)
     return {
+        "estimated_wrong": model.wrong_label_share or 0.0,
         "sure_when_clean": clean.share_sure,
         "sure": noisy.share_sure,
         "sure_and_wrong": noisy.share_sure_and_wrong,

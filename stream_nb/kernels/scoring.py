@@ -55,8 +55,8 @@ GRAMS, STRONGEST, SUMS = 4, 8, 9
 # the logarithm of the length in tokens. 4-grams count in neither share nor length.
 CONSTANT, NO_GRAMS, UNKNOWN, ROOT_LENGTH, LOG_LENGTH, FACTORS = range(6)
 # A row of `weights` is for one factor, and has a weight for each sum. Then come the shortest and longest
-# length that the weights were fitted on.
-SHORTEST, LONGEST = SUMS, SUMS + 1
+# length that the weights were fitted on, and the share of a class's counts that wrong labels put in others.
+SHORTEST, LONGEST, LEAK = range(SUMS, SUMS + 3)
 # A row of `by_class` has a weight for each factor, then the least familiarity, and the most opposition in
 # each kind of passage: one that starts the message, one that ends it, and any.
 PASSAGES = 3
@@ -184,6 +184,20 @@ def _discount(
             for class_id in range(excess.shape[1]):
                 place = class_id * _RUN + at
                 grid[place] = max(grid[place] - _F(excess[campaign, class_id]), _F(0))
+
+
+@inlined
+def _remove_leak(grid: Pointer, size: int, class_count: int, leak: np.float32, totals: Pointer) -> None:
+    """Take from each count this share of the token's counts in the other classes."""
+    for at in range(size):
+        totals[at] = 0
+    for class_id in range(class_count):
+        for at in range(size):
+            totals[at] += grid[class_id * _RUN + at]
+    for class_id in range(class_count):
+        for at in range(size):
+            count = grid[class_id * _RUN + at]
+            grid[class_id * _RUN + at] = max(count - leak * (totals[at] - count), _F(0))
 
 
 @inlined_sum
@@ -335,7 +349,7 @@ def score(
     details, sums, scales = pointer(rest), rest[DETAILS:], pointer(rest[results:])
     steps, table, key_at = pointer(rest[results + class_count :]), pointer(slots), pointer(keys)
     taking, everywhere = _fill_scales(class_totals, min_examples, smoothing, scales)
-    looked_from = looked_to = 0
+    looked_from, looked_to, leak = 0, 0, _F(weights[0, LEAK] / max(taking - 1, 1))
     for message in range(messages if taking else 0):
         start, end = bounds[message], bounds[message + 1]
         grams_from, grams_to, shares = _channels(key_at, start, end)
@@ -368,6 +382,8 @@ def score(
                 grid[at] = max(grid[at] - _F(own[1]), _F(0))
             if len(excess):
                 _discount(pointer(keys[first:]), run, campaigns, 0, excess, pointer(grid))
+            if leak:
+                _remove_leak(pointer(grid), size, class_count, leak, pointer(floats[_TOTAL:]))
             found, rarity = _describe_tokens(
                 pointer(grid), size, scales, class_count, taking, everywhere, rows
             )

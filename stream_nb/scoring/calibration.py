@@ -27,6 +27,9 @@ _OWN_FACTORS, _OWN_SPREADS, _FEW_CLASSES = [CONSTANT, UNKNOWN, LOG_LENGTH], [3.0
 # Wrong labels cannot be told from messages that could truly be of either class. Past this share the second is
 # likelier, so less and less is put down to error, and from twice this share on, nothing.
 _PLAUSIBLY_WRONG = 0.1
+# From this share on, the sample is read and fitted again without what wrong labels added. With 5% wrong, that
+# makes about four more messages in a hundred `sure`.
+_NOTABLY_WRONG = 0.015
 # Before the first fit, a handful of examples have to stand for their classes.
 _UNFITTED_TRUST = 0.6
 
@@ -50,17 +53,25 @@ class Calibration(NamedTuple):
         return cls(weights, by_class, usual_factors, wrong_share.item())
 
 
-def uncalibrated(longest: float = 1000) -> Calibration:
+def uncalibrated(longest: float = 1000, leak: float = 0) -> Calibration:
     """The usual weights, under which a message counts as no longer than `longest` tokens."""
     weights, no_classes = (
-        _by_factor(_UNFITTED_TRUST * USUAL, 0, longest),
+        _by_factor(_UNFITTED_TRUST * USUAL, 0, longest, leak),
         np.empty((0, FACTORS + 1 + PASSAGES)),
     )
     return Calibration(weights, no_classes, np.zeros(FACTORS), np.nan)
 
 
-def calibrate(workings: Workings, weights: Floats, mass: Floats, answers: RecentAnswers) -> Calibration:
-    """`workings` are the contenders for the sample's messages, which have these `weights`.
+def leak_of(calibration: Calibration) -> float:
+    """The share of each class's counts to take out of the others, as put there by wrong labels."""
+    wrong = _plausible(calibration.wrong_share) if calibration.wrong_share > _NOTABLY_WRONG else 0
+    return wrong / (1 - wrong)
+
+
+def calibrate(
+    workings: Workings, leak: float, weights: Floats, mass: Floats, answers: RecentAnswers
+) -> Calibration:
+    """`workings` are the contenders for the sample's messages, read less `leak`, which have these `weights`.
 
     `mass` is zero for a class that takes no part.
     """
@@ -84,7 +95,7 @@ def calibrate(workings: Workings, weights: Floats, mass: Floats, answers: Recent
     problem = (features, priors + usual_scores, weights, spreads, len(taking))
     fit = regression.fit(*problem, most_wrong=1 - 1 / len(taking))
     if (wrong_share := fit.wrong_share) > _PLAUSIBLY_WRONG:
-        fit = regression.fit(*problem, most_wrong=2 * _PLAUSIBLY_WRONG - wrong_share)
+        fit = regression.fit(*problem, most_wrong=_plausible(wrong_share))
     shifts = fit.coefficients
     if answers.are_mistakes(float(np.average(fit.belief, weights=weights))):
         # The regression has fitted little but noise. The usual weights do better, with a steeper slope.
@@ -97,11 +108,15 @@ def calibrate(workings: Workings, weights: Floats, mass: Floats, answers: Recent
     offsets[:, CONSTANT] += size_weight * log_priors - offsets[:, _OWN_FACTORS] @ centres
     lengths = workings.details[:, ROOT_LENGTH] ** 2 - 1
     return Calibration(
-        _by_factor((1 + scale) * USUAL + by_reading, float(lengths.min()), float(lengths.max())),
+        _by_factor((1 + scale) * USUAL + by_reading, float(lengths.min()), float(lengths.max()), leak),
         np.hstack([offsets, limits(workings, fit.belief, len(mass))]),
         usual_factors,
         wrong_share,
     )
+
+
+def _plausible(wrong_share: float) -> float:
+    return max(min(wrong_share, 2 * _PLAUSIBLY_WRONG - wrong_share), 0)
 
 
 def _spreads(shared: Floats, classes: int) -> Floats:
@@ -121,6 +136,6 @@ def _own_features(workings: Workings, owners: Integers, centres: Floats) -> Floa
     return features.reshape(*workings.class_ids.shape, len(owners) * len(_OWN_FACTORS))
 
 
-def _by_factor(weights: Floats, shortest: float, longest: float) -> Floats:
+def _by_factor(weights: Floats, shortest: float, longest: float, leak: float) -> Floats:
     """A length outside the sample's is not extrapolated to."""
-    return np.hstack([np.tensordot(weights, TERMS, 1), np.tile([shortest, longest], (FACTORS, 1))])
+    return np.hstack([np.tensordot(weights, TERMS, 1), np.tile([shortest, longest, leak], (FACTORS, 1))])

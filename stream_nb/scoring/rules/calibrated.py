@@ -10,7 +10,7 @@ from stream_nb.kernels import scoring
 from stream_nb.kernels.cells import EXAMPLES, MASS
 from stream_nb.kernels.sampling import CLASS, WEIGHT
 from stream_nb.kernels.scoring import DETAILS, FACTORS, GRAMS, LOG_LENGTH, STRONGEST, SUMS, UNKNOWN
-from stream_nb.scoring.calibration import Calibration, calibrate, uncalibrated
+from stream_nb.scoring.calibration import Calibration, calibrate, leak_of, uncalibrated
 from stream_nb.scoring.campaigns import Campaigns
 from stream_nb.scoring.mistakes_only import REMEMBERED, RecentAnswers
 from stream_nb.scoring.numeric.calibrated import CalibratedGaussians
@@ -117,7 +117,10 @@ class Calibrated(Rule):
 
     def refit(self, min_examples: int) -> None:
         super().refit(min_examples)
-        self._fit = self._calibration() or uncalibrated()
+        fit = self._calibration(0)
+        if fit and (leak := leak_of(fit)):
+            fit = self._calibration(leak)
+        self._fit = fit or uncalibrated()
 
     def class_mass(self) -> Floats:
         totals = self.totals_as_read()
@@ -147,14 +150,14 @@ class Calibrated(Rule):
         """That of format 1 is for a single reading."""
         return "fit.weights" in arrays
 
-    def _calibration(self) -> Calibration | None:
+    def _calibration(self, leak: float) -> Calibration | None:
         """None unless two classes take part, and some sampled message has a token that another has too."""
         mass, rows, sample = self.class_mass(), self._sample.rows, self._sample.left_out()
         taking, truth = np.flatnonzero(mass), rows[:, CLASS].astype(np.int64)
         if len(taking) < 2:
             return None
         parts, usable, done = [], mass[truth] > 0, 0
-        for workings, known in self._workings(*sample, uncalibrated(np.inf)):
+        for workings, known in self._workings(*sample, uncalibrated(np.inf, leak)):
             span = slice(done, done := done + len(known))
             parts.append(workings.contenders(truth[span], taking, _CONTENDERS))
             usable[span] &= known
@@ -162,7 +165,7 @@ class Calibrated(Rule):
             return None
         joined = Workings(*(np.concatenate(each)[usable] for each in zip(*parts, strict=True)))
         weights = self._campaigns.weigh(sample, truth, rows[:, WEIGHT])
-        return calibrate(joined, weights[usable], mass, self._answers)
+        return calibrate(joined, leak, weights[usable], mass, self._answers)
 
     def _workings(
         self, keys: Integers, bounds: Integers, left_out: Integers, fit: Calibration

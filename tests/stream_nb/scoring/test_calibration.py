@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from stream_nb import StreamNB
+from stream_nb.scoring import regression
+
+
+def test_with_no_wrong_labels_the_fit_is_scikit_learns():
+    random = np.random.default_rng(0)
+    features, weights = random.normal(size=(500, 3)), random.uniform(0.5, 2, 500)
+    labels = random.random(500) < expit(features @ [1, -2, 0.3])
+    by_class = np.stack([features * np.where(labels, 1, -1)[:, None], 0 * features], axis=1)
+    ours = regression.fit(by_class, np.zeros((500, 2)), weights, np.ones(3), 2, most_wrong=0)
+    theirs = LogisticRegression(fit_intercept=False, tol=1e-8).fit(features, labels, sample_weight=weights)
+    assert ours.coefficients == pytest.approx(theirs.coef_[0], abs=0.01)
+
+
+@pytest.mark.parametrize("share", [0, 0.03, 0.08])
+def test_wrong_labels_are_counted_and_cost_little_sureness(topics, share):
+    (texts, labels), (test, truth) = topics.messages(3000), topics.messages(500)
+    model = StreamNB().partial_fit(texts, topics.swapped(labels, share))
+    assert model.wrong_label_share == pytest.approx(share, abs=0.02)
+    assert StreamNB.from_state(model.state()).wrong_label_share == model.wrong_label_share
+    assert model.verdicts(test).sure.mean() > 0.9
+    assert model.score(test, truth) > 0.99
+
+
+def test_the_share_of_wrong_labels_is_unknown_without_a_fit(topics):
+    assert StreamNB().wrong_label_share is None
+    assert StreamNB(scoring="multinomial").partial_fit(*topics.messages(100)).wrong_label_share is None
+
+
+def test_labels_that_are_often_wrong_are_taken_for_real_doubt(topics):
+    (texts, labels), (test, _) = topics.messages(3000), topics.messages(500)
+    verdicts = StreamNB().partial_fit(texts, topics.swapped(labels, 0.25)).verdicts(test)
+    assert verdicts.best_probabilities().mean() == pytest.approx(0.75, abs=0.05)
+    assert verdicts.sure.mean() < 0.02
+
+
+@pytest.mark.parametrize("count", [150, 1500])
+def test_random_labels_are_not_taken_for_mistakes(topics, count):
+    (texts, labels), model = topics.messages(count), StreamNB()
+    for text, label in zip(texts, topics.swapped(labels, 0.5), strict=True):
+        model.learn_one(text, label)
+    assert model.verdicts(topics.messages(500)[0]).sure.mean() < 0.02
+
+
+def test_a_model_that_hears_only_of_mistakes_becomes_sure(topics, tmp_path):
+    first = ["ham", "spam"] * 5
+    model = StreamNB().partial_fit([topics.text(label, telling=0.3) for label in first], first)
+    for number, (text, label) in enumerate(zip(*topics.messages(3000, telling=0.3), strict=True)):
+        if model.predict_one(text) != label:
+            model.learn_one(text, label)
+        if number % 500 == 0:
+            model.save(tmp_path / "model")
+            model = StreamNB.load(tmp_path / "model")
+    test, truth = topics.messages(1000, telling=0.3)
+    sure, right = model.verdicts(test).sure, model.predict(test) == truth
+    assert sure.mean() > 0.5
+    assert right[sure].mean() > 0.99
+    assert model.wrong_label_share is None
