@@ -5,7 +5,7 @@ import numpy as np
 from stream_nb.arrays import Bytes, Flags, Floats, Integers
 from stream_nb.kernels.cells import EXAMPLES, MASS, ONE, amount_of
 from stream_nb.kernels.compiling import inlined, kernel
-from stream_nb.kernels.intrinsics import mix, multiply_high, pointer, wrapping_add
+from stream_nb.kernels.intrinsics import count_bits, load_eight, mix, multiply_high, pointer, wrapping_add
 
 # The columns of `rows`: how many keys are kept, the class, how many keys there were, the weight, and the
 # priority with which the message stays in the sample. Any numeric fields follow, from `NUMBERS` on.
@@ -18,9 +18,10 @@ _REFIT_GROWTH, _REFIT_CHANGES = 0.075, 10_000
 _SETTLED, _LEAST_PULL = 1000, 0.25
 # However old the model, a class's sample turns over about once in this many of its messages.
 HORIZON = 50_000
-# A sketch has a byte of the least hash in each of so many bins. Messages agree in about the share of their
-# sketches that they have in common of their keys, and are copies from `_LEAST_AGREEMENT` on.
-SKETCH_BYTES, _LEAST_AGREEMENT = 16, 0.68
+# A sketch has a byte of the least hash in each of so many bins. Two messages differ in about the same
+# share of their sketches as of their keys, and are copies up to `_MOST_DIFFERENT`.
+SKETCH_BYTES, _MOST_DIFFERENT = 16, 0.32
+_LOW_BITS = 0x7F7F7F7F7F7F7F7F
 # What to do about copies: nothing, report them, or also give them no more rows.
 IGNORE, REPORT, HOLD = range(3)
 # Copies are reported when they have so many rows. At the last figure they may be held.
@@ -105,17 +106,26 @@ def _sketch(keys: Integers, least: Integers, sketch: Bytes) -> None:
 
 
 @inlined
+def _nonzero_bytes(eight: int) -> int:
+    return int(count_bits((wrapping_add(eight & _LOW_BITS, _LOW_BITS) | eight) & ~_LOW_BITS))
+
+
+@inlined
 def _find_copies(
     sketches: Bytes, rows: Floats, class_id: int, sketch: Bytes, copies: Integers
 ) -> tuple[int, int]:
     """Fill `copies` with the class's rows that are nearly this message. Return how many, and the weakest."""
-    found, weakest, theirs, ours = 0, 0, pointer(sketches), pointer(sketch)
+    found, weakest, theirs = 0, 0, pointer(sketches)
+    low, high = load_eight(pointer(sketch), 0), load_eight(pointer(sketch), 8)
     for row in range(len(rows)):
-        equal = empty = np.uint8(0)
-        for at in range(SKETCH_BYTES):
-            equal = np.uint8(equal + (theirs[row * SKETCH_BYTES + at] == ours[at]))
-            empty = np.uint8(empty + (theirs[row * SKETCH_BYTES + at] | ours[at] == 0))
-        if equal - empty >= _LEAST_AGREEMENT * (SKETCH_BYTES - empty) and rows[row, CLASS] == class_id:
+        their_low, their_high = (
+            load_eight(theirs, row * SKETCH_BYTES),
+            load_eight(theirs, row * SKETCH_BYTES + 8),
+        )
+        differ = _nonzero_bytes(low ^ their_low) + _nonzero_bytes(high ^ their_high)
+        if differ > _MOST_DIFFERENT * SKETCH_BYTES or rows[row, CLASS] != class_id:
+            continue
+        if differ <= _MOST_DIFFERENT * (_nonzero_bytes(low | their_low) + _nonzero_bytes(high | their_high)):
             weakest = row if not found or rows[row, PRIORITY] < rows[weakest, PRIORITY] else weakest
             copies[found], found = row, found + 1
     return found, weakest

@@ -20,6 +20,8 @@ from stream_nb.tokenisers.tokens import Tokens
 MOST_ROWS = 1024
 # Beside its keys and its columns: an array's header, a sketch, a checksum and two indices.
 _ROW_BYTES = 160
+# How many rows a watcher is shown.
+_SURVEYED = 128
 _NO_ROWS: Floats = np.empty((0, NUMBERS))
 _NO_KEYS: Integers = np.empty(0, np.int64)
 
@@ -37,7 +39,7 @@ class CopyWatcher(Protocol):
     discounting: bool
 
     def note(self, copies: list[Integers], full_sizes: Floats, sample: LeftOut) -> None:
-        """The sample has these keys of messages that are nearly the same."""
+        """The sample has these keys of messages that are nearly the same. `sample` is a part of it."""
 
 
 class Sample:
@@ -104,20 +106,23 @@ class Sample:
             if found and watcher:
                 copies = self._copies[:found]
                 watcher.note(
-                    [self._keys[row] for row in copies], self._rows[copies, FULL_SIZE], self.left_out()
+                    [self._keys[row] for row in copies],
+                    self._rows[copies, FULL_SIZE],
+                    self.left_out(_SURVEYED),
                 )
 
-    def left_out(self) -> LeftOut:
-        rows, keys = self.packed()
+    def left_out(self, most: int = MOST_ROWS) -> LeftOut:
+        """Of at most so many evenly spaced rows."""
+        rows, keys = self.packed(max(-(-len(self.rows) // most), 1))
         return LeftOut(keys, _bounds(rows), sampling.own_counts(rows))
 
     def halve(self, times: int) -> None:
         _halve(self._rows, times)
 
-    def packed(self) -> tuple[Floats, Integers]:
+    def packed(self, step: int = 1) -> tuple[Floats, Integers]:
         """Return a copy of the rows, and all their keys end to end."""
-        rows = self.rows.copy()
-        return rows, np.concatenate([_NO_KEYS, *self._keys[: len(rows)]])
+        rows = self.rows
+        return rows[::step].copy(), np.concatenate([_NO_KEYS, *self._keys[: len(rows) : step]])
 
     def absorb(self, rows: Floats, keys: Integers, class_ids: Integers, halvings: int) -> None:
         """Take in what `packed` gave in another model, whose class `i` is our `class_ids[i]`."""
