@@ -35,8 +35,8 @@ class _Reading(NamedTuple):
     spread: float
 
 
-# These figures gave the best ranking and log loss over eight public streams together. docs/benchmarks.md says
-# how well they carry over to a stream that had no part in choosing them.
+# These figures gave the best ranking and log loss over eight public streams together, each scored
+# and then learned from an empty start.
 _READINGS = [
     _Reading(CONSTANT, SHARP, 0.71, 0.14),
     _Reading(CONSTANT, SMOOTH, -0.4, 0.42),
