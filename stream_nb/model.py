@@ -95,9 +95,14 @@ class StreamNB:
         return partial(self._tokeniser.tokenise, arrays_are_counts=self._arrays_are_counts())
 
     def tokens(self, text: Message) -> list[str]:
-        """Return the tokens that this model reads in a message, as `explain` writes them: no 4-grams."""
-        (tokens,) = self.tokeniser()([text]).pieces
+        """Return the tokens that this model scores in a message, as `explain` writes them: no 4-grams."""
+        (tokens,) = self._as_scored(text).pieces
         return readable(tokens.spell(np.flatnonzero(~is_gram(tokens.keys))))
+
+    def _as_scored(self, text: Message) -> TokenisedBatch:
+        tokeniser = self._tokeniser
+        (batch,) = tokeniser.to_score(tokeniser.check([text], self._arrays_are_counts()), spellable=True)
+        return batch
 
     def _arrays_are_counts(self) -> bool:
         """Every call that takes messages starts here, so this is also where the model refuses them all."""
@@ -155,7 +160,7 @@ class StreamNB:
                 return self
             events = label_events(messages, weights, ids, timestamps, automatic, places, ageing)
         try:
-            for batch in tokeniser.portions(messages, spellable=True):
+            for batch in tokeniser.to_learn(messages):
                 span = slice(done, done + batch.size)
                 with self._lock:
                     if done == 0 and batch.size < size:
@@ -214,13 +219,13 @@ class StreamNB:
     def _verdicts(self, texts: Any, as_logs: bool, brief: bool = False) -> Verdicts:
         tokeniser, parts = self._tokeniser, []
         messages = tokeniser.check(texts, self._arrays_are_counts())
-        for batch in tokeniser.portions(messages, spellable=False):
+        for batch in tokeniser.to_score(messages):
             parts += self._score([batch], as_logs, brief)
         if len(parts) == 1:
             return parts[0]
         if len({(part.ready, *part.labels) for part in parts}) > 1:
             # Another thread changed the classes between two portions. Under one lock it cannot.
-            parts = self._score(list(tokeniser.portions(messages, spellable=False)), as_logs, brief)
+            parts = self._score(list(tokeniser.to_score(messages)), as_logs, brief)
         return joined(parts)
 
     def _score(self, batches: list[TokenisedBatch], as_logs: bool, brief: bool) -> list[Verdicts]:
@@ -261,7 +266,7 @@ class StreamNB:
 
     def explain(self, text: Message, top: int = 10) -> Explanation:
         """Show the `top` tokens that decided between the best label and the next."""
-        batch = self.tokeniser()([text])
+        batch = self._as_scored(text)
         return self._lock.read(lambda: self._predictor.explain(batch, top))
 
     # What the model holds

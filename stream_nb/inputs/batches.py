@@ -19,6 +19,8 @@ class TokenisedBatch(msgspec.Struct, gc=False):
     pieces: list[Tokens]
     # Set where the batch is handed to a caller, and so must stand for the messages themselves.
     hashes: Integers | None = None
+    # Set there too if `pieces` have the unshown parts of mail: the tokens to score, which are without them.
+    shown: list[Tokens] | None = None
 
     def __len__(self) -> int:
         return self.size
@@ -28,7 +30,7 @@ class TokenisedBatch(msgspec.Struct, gc=False):
         return self.hashes
 
     def tokens(self, tokeniser: TextTokeniser, spellable: bool) -> list[Tokens]:
-        return self.pieces
+        return self.pieces if self.shown is None or tokeniser.reads_unshown else self.shown
 
     def take(self, rows: Integers) -> list[Tokens]:
         """Return the tokens of these messages, in pieces. `rows` is sorted, and may name a message again."""

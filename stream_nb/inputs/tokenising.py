@@ -14,7 +14,7 @@ from stream_nb.inputs.columns import as_list
 from stream_nb.inputs.forms import CheckedMessages, CountMatrix, Texts
 from stream_nb.settings import MOST_NUMBERS
 from stream_nb.tokenisers.kinds import TokenScheme, tokeniser_for
-from stream_nb.tokenisers.text import as_bytes
+from stream_nb.tokenisers.text import TextTokeniser, as_bytes
 from stream_nb.tokenisers.tokens import Tokens
 
 # Tokens take several times the memory of their text. So a call is done in portions of about this many, which
@@ -28,7 +28,8 @@ class BatchTokeniser:
     """Holds nothing that a model has learned. So it needs no lock, and can be sent to another process."""
 
     def __init__(self, scheme: TokenScheme) -> None:
-        self._scheme, self._tokeniser = scheme, tokeniser_for(scheme)
+        self._scheme, self._scoring = scheme, tokeniser_for(scheme)
+        self._counting = tokeniser_for(scheme, reads_unshown=True) if scheme.counts_unshown else self._scoring
         self._plain = not scheme.attributes
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -38,12 +39,22 @@ class BatchTokeniser:
     def tokenise(self, messages: Any, arrays_are_counts: bool) -> TokenisedBatch:
         """Return all the messages as one batch, which can stand for them in any call."""
         checked = self.check(messages, arrays_are_counts)
-        pieces = list(checked.tokens(self._tokeniser, spellable=True))
-        return TokenisedBatch(self._scheme, len(checked), checked.columns, pieces, checked.content_hashes())
+        pieces = list(checked.tokens(self._counting, spellable=True))
+        shown = list(checked.tokens(self._scoring, spellable=True)) if self._scheme.counts_unshown else None
+        hashes = checked.content_hashes()
+        return TokenisedBatch(self._scheme, len(checked), checked.columns, pieces, hashes, shown)
 
-    def portions(self, messages: CheckedMessages, spellable: bool) -> Iterable[TokenisedBatch]:
-        """Tokenise at least one portion, each when it is asked for. Learning needs `spellable` tokens."""
-        pieces = messages.tokens(self._tokeniser, spellable)
+    def to_learn(self, messages: CheckedMessages) -> Iterable[TokenisedBatch]:
+        return self._portions(messages, self._counting, spellable=True)
+
+    def to_score(self, messages: CheckedMessages, spellable: bool = False) -> Iterable[TokenisedBatch]:
+        return self._portions(messages, self._scoring, spellable)
+
+    def _portions(
+        self, messages: CheckedMessages, tokeniser: TextTokeniser, spellable: bool
+    ) -> Iterable[TokenisedBatch]:
+        """Tokenise at least one portion, each when it is asked for."""
+        pieces = messages.tokens(tokeniser, spellable)
         if type(pieces) is list and len(pieces) == 1:
             return (TokenisedBatch(self._scheme, len(pieces[0]), messages.columns, pieces),)
         return (

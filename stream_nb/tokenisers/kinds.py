@@ -15,6 +15,9 @@ _MODES = {
     (("words",), False): DISTINCT_WORDS,
     (("words",), True): ALL_WORDS,
 }
+# Follows a mail model's other channels if it counts only the parts that are shown, as no model of format 1
+# does. Every model scores only those.
+_SHOWN_PARTS = "shown-parts"
 
 
 class TokenScheme(msgspec.Struct, frozen=True):
@@ -31,10 +34,20 @@ class TokenScheme(msgspec.Struct, frozen=True):
     def attributes(self) -> tuple[str, ...]:
         return self.categorical + self.numeric
 
+    @property
+    def counts_unshown(self) -> bool:
+        return self.kind == "mail" and _SHOWN_PARTS not in self.channels
 
-def tokeniser_for(scheme: TokenScheme) -> TextTokeniser:
+
+def new_channels(kind: Kind, of_rule: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of a new model, whose scoring rule asks for `of_rule`."""
+    return (*of_rule, _SHOWN_PARTS) if kind == "mail" else of_rule
+
+
+def tokeniser_for(scheme: TokenScheme, reads_unshown: bool = False) -> TextTokeniser:
     """Only the kind in use is imported, to start sooner."""
-    if (mode := _MODES.get((scheme.channels, scheme.repeats))) is None:
+    channels = tuple(name for name in scheme.channels if name != _SHOWN_PARTS)
+    if (mode := _MODES.get((channels, scheme.repeats))) is None:
         raise SnapshotError(
             f"the model reads the token channels {list(scheme.channels)}, which this release cannot give it: "
             "upgrade stream-nb"
@@ -42,7 +55,7 @@ def tokeniser_for(scheme: TokenScheme) -> TextTokeniser:
     if scheme.kind == "mail":
         from stream_nb.tokenisers.mail.tokeniser import MailTokeniser
 
-        return MailTokeniser(mode)
+        return MailTokeniser(mode, reads_unshown)
     if scheme.kind == "log":
         from stream_nb.tokenisers.log import LogTokeniser
 

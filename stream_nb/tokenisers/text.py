@@ -57,6 +57,8 @@ class TextTokeniser:
 
     # Whether `FIELD` marks are obeyed. If so, `rewrite` must let none through from the message itself.
     marks_fields = False
+    # Whether it also reads the parts of a message that people are not shown. Such tokens are never scored.
+    reads_unshown = False
 
     def __init__(self, mode: int) -> None:
         """`mode` says which tokens a message gives, as `kernels.words` lists them."""

@@ -29,7 +29,7 @@ from stream_nb.store.counts import Counts
 from stream_nb.store.ledger import Ledger, anonymous_ids
 from stream_nb.store.overlap import refuse_shared_messages
 from stream_nb.store.table import CountTable
-from stream_nb.tokenisers.kinds import TokenScheme
+from stream_nb.tokenisers.kinds import TokenScheme, new_channels
 from stream_nb.tokenisers.tokens import Tokens
 from stream_nb.training.removal import RemovalPlanner
 from stream_nb.training.schedule import RefitSchedule
@@ -49,7 +49,7 @@ class Trainer:
 
     def __init__(self, settings: Settings, channels: tuple[str, ...] | None = None) -> None:
         memory, rule = settings.max_memory, RULES[settings.scoring]
-        channels = channels or rule.channels(settings.kind)
+        channels = channels or new_channels(settings.kind, rule.channels(settings.kind))
         scheme = TokenScheme(settings.kind, channels, rule.repeats, settings.categorical, settings.numeric)
         table = CountTable(int(memory * _TABLE), int(memory * _TOKEN_TEXT))
         # Numeric fields have a sample too.

@@ -1,6 +1,7 @@
 """The text and links of a mail's parts, within the limits on how much is read."""
 
 import re
+from itertools import repeat
 
 from stream_nb.tokenisers.mail.encodings import to_utf8
 from stream_nb.tokenisers.mail.headers import field
@@ -43,44 +44,24 @@ def has_text(part: Part) -> bool:
     return bool(part.encoded) and part.media_type.startswith(_READABLE)
 
 
-def _decode(part: Part, most: int, pages: int) -> tuple[bytes, bytes | None]:
-    """Return what a reader sees of a part and, if it is HTML, the addresses that its markup leads to."""
+def _read_text(part: Part, most: int, links: list[bytes]) -> bytes:
+    """Return what a reader sees of a part. Append the addresses that its markup leads to."""
     data = part.content(most)
     if part.media_type != b"text/html" and not _LOOKS_LIKE_HTML.match(data):
-        return to_utf8(data, part.charset), None
+        return to_utf8(data, part.charset)
     meta = None if part.charset else _META_CHARSET.search(data, 0, 2048)
     page = to_utf8(data, meta[1].lower() if meta else part.charset)
-    return read_html(page, MAX_TAGS if pages < MAX_PAGES else 0)
+    text, addresses = read_html(page, MAX_TAGS if len(links) < MAX_PAGES else 0)
+    links.append(addresses)
+    return text
 
 
-def _marked(texts: list[bytes], addresses: bytes) -> bytes:
+def read_body(readable: list[Part], loose: list[bytes], charset: bytes) -> bytes:
+    """Return the links and the text, with their marks, of these parts and of `loose` lines in `charset`."""
+    links: list[bytes] = []
+    shares = _shares([len(part.encoded) for part in readable], MAX_ENCODED_BYTES)
+    texts = [to_utf8(b"\n".join(loose)[:MAX_ENCODED_BYTES], charset)] if loose else []
+    texts += map(_read_text, readable, shares, repeat(links))
     body = _joined(texts)
-    hosts = list(dict.fromkeys(_HOST.findall(b"%b %b" % (addresses, body))))[:MAX_LINK_HOSTS]
+    hosts = list(dict.fromkeys(_HOST.findall(b" ".join([*links, body]))))[:MAX_LINK_HOSTS]
     return b"".join([_LINK.join([b"", *hosts]), BODY, body])
-
-
-def read_single(part: Part) -> bytes:
-    """What `BodyReader` gives for a mail whose only text is this part, sooner."""
-    text, addresses = _decode(part, MAX_ENCODED_BYTES, 0)
-    return _marked([text], addresses or b"")
-
-
-class BodyReader:
-    """Decodes each part of one mail once. The parts that are read first have first call on the limits."""
-
-    def __init__(self) -> None:
-        self._room = MAX_ENCODED_BYTES
-        self._texts: dict[Part, bytes] = {}
-        self._addresses: dict[Part, bytes] = {}
-
-    def read(self, readable: list[Part], loose: bytes) -> bytes:
-        """Return the links and the body, with their marks, of a mail with `loose` text and these parts."""
-        new = [part for part in readable if part not in self._texts]
-        for part, share in zip(new, _shares([len(part.encoded) for part in new], self._room), strict=True):
-            self._texts[part], addresses = _decode(part, share, len(self._addresses))
-            self._room -= share
-            if addresses is not None:
-                self._addresses[part] = addresses
-        texts = [self._texts[part] for part in readable]
-        addresses = b" ".join([self._addresses.get(part, b"") for part in readable])
-        return _marked([loose, *texts] if loose else texts, addresses)

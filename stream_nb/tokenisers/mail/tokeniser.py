@@ -2,13 +2,12 @@
 
 import re
 
-from stream_nb.tokenisers.mail.body import BODY, MAX_ENCODED_BYTES, BodyReader, has_text, read_single
-from stream_nb.tokenisers.mail.copies import only_repeats
-from stream_nb.tokenisers.mail.encodings import header_to_utf8, to_utf8
+from stream_nb.tokenisers.mail.body import BODY, has_text, read_body
+from stream_nb.tokenisers.mail.encodings import header_to_utf8
 from stream_nb.tokenisers.mail.headers import field
 from stream_nb.tokenisers.mail.parameters import file_name_of
 from stream_nb.tokenisers.mail.parts import MAIL_TYPES, Part, parts
-from stream_nb.tokenisers.mail.visibility import ATTACHED, HIDDEN, SHOWN, visibilities
+from stream_nb.tokenisers.mail.visibility import ATTACHED, SHOWN, visibilities
 from stream_nb.tokenisers.text import TextTokeniser
 
 MAX_SUBJECT_BYTES = 4096
@@ -25,22 +24,12 @@ _SUBJECT_TAG = re.compile(
     re.I,
 )
 
+# A stray line or a subject among a part's headers, and the part that it is shown with, if any.
+type _Line = tuple[bytes, Part | None]
+
 
 def _subject(part: Part, charset: bytes) -> bytes:
     return header_to_utf8(part.headers.subject[:MAX_SUBJECT_BYTES], charset)
-
-
-def _among_headers(found: list[Part], visibility: dict[Part, int]) -> list[tuple[bytes, int]]:
-    """Stray lines and the subjects of parts, each with its visibility."""
-    lines, charset = [], b""
-    for at, part in enumerate(found):
-        charset = charset or part.charset
-        if part.headers.stray:
-            lines.append((part.headers.stray, visibility[part]))
-        if at and part.headers.subject:
-            is_forward = found[at - 1].media_type in MAIL_TYPES and found[at - 1].depth < part.depth
-            lines.append((_subject(part, charset), visibility[part] if is_forward else HIDDEN))
-    return lines
 
 
 def _is_note(shown: bytes, found: list[Part]) -> bool:
@@ -49,43 +38,41 @@ def _is_note(shown: bytes, found: list[Part]) -> bool:
     return not links and not has_image and len(text.split(None, MAX_NOTE_WORDS)) <= MAX_NOTE_WORDS
 
 
-def _visible_body(found: list[Part], readable: list[Part], charset: bytes) -> bytes:
+def _shown_body(found: list[Part], readable: list[Part], loose: list[_Line], charset: bytes) -> bytes:
     """The links and text of a mail. What is not shown must not vouch for it."""
-    visibility, reader = visibilities(found), BodyReader()
-    lines = _among_headers(found, visibility)
-    levels = {visibility[part] for part in readable} | {level for _, level in lines}
+    visibility = visibilities(found)
 
     def read(least: int) -> bytes:
-        loose = b"\n".join([line for line, level in lines if level >= least])[:MAX_ENCODED_BYTES]
-        chosen = [part for part in readable if visibility[part] >= least]
-        return reader.read(chosen, loose and to_utf8(loose, charset))
+        lines = [line for line, part in loose if part and visibility[part] >= least]
+        return read_body([part for part in readable if visibility[part] >= least], lines, charset)
 
     shown = read(SHOWN)
-    if ATTACHED in levels and _is_note(shown, found):
-        shown = read(ATTACHED)
-        levels.remove(ATTACHED)
-    if levels <= {SHOWN}:
-        return shown
-    # A mere copy is read too: stored models have counted it, and must take back exactly what they counted.
-    whole = read(HIDDEN)
-    return whole if only_repeats(shown, whole) else shown
+    return read(ATTACHED) if ATTACHED in visibility.values() and _is_note(shown, found) else shown
 
 
-def _rewrite(found: list[Part]) -> bytes:
-    top, charset = found[0], b""
+def _rewrite(found: list[Part], reads_unshown: bool) -> bytes:
+    top = previous = found[0]
+    charset = b""
+    readable: list[Part] = []
+    loose: list[_Line] = []
     structure: dict[bytes, None] = {}
-    readable, has_loose_text = [], False
     for part in found:
         charset = charset or part.charset
         if has_text(part):
             readable.append(part)
-        if part.headers.stray or (part is not top and part.headers.subject):
-            has_loose_text = True
+        if part.headers.stray:
+            loose.append((part.headers.stray, part))
+        if part is not top and part.headers.subject:
+            is_forward = previous.media_type in MAIL_TYPES and previous.depth < part.depth
+            loose.append((_subject(part, charset), part if is_forward else None))
         if len(structure) < MAX_PARTS_NAMED:
             name = file_name_of(part.headers.content_type, part.headers.disposition, part.charset)
             structure[_PART + part.media_type + (_ATTACHMENT + name if name else b"")] = None
-    is_single = len(readable) == 1 and not has_loose_text
-    body = read_single(readable[0]) if is_single else _visible_body(found, readable, charset)
+        previous = part
+    if reads_unshown or (len(readable) == 1 and not loose):
+        body = read_body(readable, [line for line, _ in loose], charset)
+    else:
+        body = _shown_body(found, readable, loose, charset)
     subject = _SUBJECT_TAG.sub(b" ", _subject(top, charset))
     return b"".join([_SUBJECT, subject, top.headers.marked_fields(charset), *structure, body])
 
@@ -95,5 +82,9 @@ class MailTokeniser(TextTokeniser):
 
     marks_fields = True
 
+    def __init__(self, mode: int, reads_unshown: bool = False) -> None:
+        super().__init__(mode)
+        self.reads_unshown = reads_unshown
+
     def rewrite(self, messages: list[bytes]) -> list[bytes]:
-        return list(map(_rewrite, parts(messages)))
+        return [_rewrite(found, self.reads_unshown) for found in parts(messages)]

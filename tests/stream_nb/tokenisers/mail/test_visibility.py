@@ -1,5 +1,4 @@
 import base64
-import re
 
 import pytest
 from hypothesis import given
@@ -181,17 +180,8 @@ def test_text_that_may_be_shown_is_read(name):
     assert {"cheap", "watches", "modelz"} <= tokens(VISIBLE[name])
 
 
-@pytest.mark.parametrize(
-    "versions",
-    [
-        [plain(LETTER), SPAM],
-        [plain(b"*Hello* " + LETTER.upper().replace(b", ", b",\n")), html(b"<b>Hello</b> " + LETTER)],
-        [plain(LETTER), text(b"watch-html", LETTER), SPAM],
-    ],
-)
-def test_a_copy_is_read_as_stored_models_counted_it(versions):
-    texts = [re.sub(rb"<.*?>", b"", version.partition(b"\n\n")[2]) for version in versions]
-    assert content(alternative(*versions)) == content(plain(b" ".join(texts)))
+def test_a_near_copy_adds_nothing():
+    assert content(alternative(plain(LETTER + b" agenda"), SPAM)) == content(SPAM)
 
 
 def test_people_are_shown_the_text_that_is_scored():
