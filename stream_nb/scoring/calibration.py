@@ -14,6 +14,7 @@ from stream_nb.scoring import regression
 from stream_nb.scoring.doubts import limits
 from stream_nb.scoring.mistakes_only import RecentAnswers, steepness
 from stream_nb.scoring.readings import SPREADS, TERMS, USUAL, Workings
+from stream_nb.settings import Kind
 
 # The usual weights may also be scaled together, as wrong labels and a narrow vocabulary call for.
 _SCALE_SPREAD = 0.5
@@ -69,7 +70,7 @@ def leak_of(calibration: Calibration) -> float:
 
 
 def calibrate(
-    workings: Workings, leak: float, weights: Floats, mass: Floats, answers: RecentAnswers
+    workings: Workings, leak: float, weights: Floats, mass: Floats, answers: RecentAnswers, kind: Kind
 ) -> Calibration:
     """`workings` are the contenders for the sample's messages, read less `leak`, which have these `weights`.
 
@@ -109,7 +110,7 @@ def calibrate(
     lengths = workings.details[:, ROOT_LENGTH] ** 2 - 1
     return Calibration(
         _by_factor((1 + scale) * USUAL + by_reading, float(lengths.min()), float(lengths.max()), leak),
-        np.hstack([offsets, limits(workings, fit.belief, len(mass))]),
+        np.hstack([offsets, limits(workings, fit.belief, len(mass), kind)]),
         usual_factors,
         wrong_share,
     )

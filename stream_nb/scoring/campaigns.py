@@ -78,14 +78,19 @@ class Campaigns:
             discount = self._discount = self._measure()
         return discount
 
-    def weigh(self, sample: LeftOut, class_ids: Integers, weights: Floats) -> Floats:
+    def groups(self, sample: LeftOut) -> Integers:
+        """For each message, the campaign that it is discounted with, or the number of campaigns."""
+        if not len(self.discount().excess):
+            return np.full(len(sample.own_counts), len(self._all))
+        member = self._membership(sample.keys, sample.bounds)
+        return np.where(member.any(axis=1), member.argmax(axis=1), len(self._all))
+
+    def weigh(self, groups: Integers, class_ids: Integers, weights: Floats) -> Floats:
         """Scale the weights of a sample's messages, so that copies have the share that they are read at."""
         totals, _, excess = self.discount()
         if not len(excess):
             return weights
-        kept, member = self._copies(self._amounts() - excess), self._membership(sample.keys, sample.bounds)
-        # A class's messages are in a group for each campaign, and a last one for all the others.
-        groups = np.where(member.any(axis=1), member.argmax(axis=1), len(kept))
+        kept = self._copies(self._amounts() - excess)
         sampled = np.zeros((len(kept) + 1, len(totals)))
         np.add.at(sampled, (groups, class_ids), weights)
         others = np.maximum(totals[:, MASS] / ONE - (kept * (sampled[:-1] > 0)).sum(axis=0), 0)

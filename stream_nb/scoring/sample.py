@@ -1,5 +1,7 @@
 """A sample of each class's messages, as token keys, for a calibration to be fitted on."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,8 +22,9 @@ from stream_nb.tokenisers.tokens import Tokens
 MOST_ROWS = 1024
 # Beside its keys and its columns: an array's header, a sketch, a checksum and two indices.
 _ROW_BYTES = 160
-# How many rows a watcher is shown.
+# At most so many rows are shown to a watcher.
 _SURVEYED = 128
+_PIECE_KEYS = 1 << 16
 _NO_ROWS: Floats = np.empty((0, NUMBERS))
 _NO_KEYS: Integers = np.empty(0, np.int64)
 
@@ -105,24 +108,26 @@ class Sample:
                 self._copy_keys(tokens)
             if found and watcher:
                 copies = self._copies[:found]
+                survey = self._left_out(slice(None, None, 1 + len(self.rows) // _SURVEYED))
                 watcher.note(
                     [self._keys[row] for row in copies],
                     self._rows[copies, FULL_SIZE],
-                    self.left_out(_SURVEYED),
+                    survey,
                 )
 
-    def left_out(self, most: int = MOST_ROWS) -> LeftOut:
-        """Of at most so many evenly spaced rows."""
-        rows, keys = self.packed(max(-(-len(self.rows) // most), 1))
-        return LeftOut(keys, _bounds(rows), sampling.own_counts(rows))
+    def left_out(self) -> Iterator[LeftOut]:
+        """Yield all the rows in order, in pieces, so that their keys are never all copied at once."""
+        ends = np.cumsum(self.rows[:, SIZE]) // _PIECE_KEYS
+        for first, end in pairwise([0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(ends)]):
+            yield self._left_out(slice(first, end))
 
     def halve(self, times: int) -> None:
         _halve(self._rows, times)
 
-    def packed(self, step: int = 1) -> tuple[Floats, Integers]:
+    def packed(self, chosen: slice = slice(None)) -> tuple[Floats, Integers]:
         """Return a copy of the rows, and all their keys end to end."""
         rows = self.rows
-        return rows[::step].copy(), np.concatenate([_NO_KEYS, *self._keys[: len(rows) : step]])
+        return rows[chosen].copy(), np.concatenate([_NO_KEYS, *self._keys[: len(rows)][chosen]])
 
     def absorb(self, rows: Floats, keys: Integers, class_ids: Integers, halvings: int) -> None:
         """Take in what `packed` gave in another model, whose class `i` is our `class_ids[i]`."""
@@ -131,6 +136,10 @@ class Sample:
         ours, tokens = class_ids[rows[:, CLASS].astype(np.int64)], Tokens(keys, _bounds(rows), np.empty(0))
         everyone = np.ones_like(ours), np.ones_like(ours, bool)
         self.offer(tokens, ours, rows[:, WEIGHT].copy(), *everyone, rows[:, NUMBERS:].copy(), rows)
+
+    def _left_out(self, chosen: slice) -> LeftOut:
+        rows, keys = self.packed(chosen)
+        return LeftOut(keys, _bounds(rows), sampling.own_counts(rows))
 
     def _copy_keys(self, tokens: Tokens) -> None:
         changed = np.flatnonzero(self._sources != self._unmoved)

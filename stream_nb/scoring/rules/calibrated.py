@@ -128,7 +128,7 @@ class Calibrated(Rule):
         return mass
 
     def score_left_out(self, sample: Sample) -> Floats:
-        return self._score(*sample.left_out(), self._fit)[0]
+        return np.concatenate([self._score(*piece, self._fit)[0] for piece in sample.left_out()])
 
     @property
     def nbytes(self) -> int:
@@ -152,20 +152,22 @@ class Calibrated(Rule):
 
     def _calibration(self, leak: float) -> Calibration | None:
         """None unless two classes take part, and some sampled message has a token that another has too."""
-        mass, rows, sample = self.class_mass(), self._sample.rows, self._sample.left_out()
+        mass, rows = self.class_mass(), self._sample.rows
         taking, truth = np.flatnonzero(mass), rows[:, CLASS].astype(np.int64)
         if len(taking) < 2:
             return None
-        parts, usable, done = [], mass[truth] > 0, 0
-        for workings, known in self._workings(*sample, uncalibrated(np.inf, leak)):
-            span = slice(done, done := done + len(known))
-            parts.append(workings.contenders(truth[span], taking, _CONTENDERS))
-            usable[span] &= known
+        parts, groups, usable, done = [], [], mass[truth] > 0, 0
+        for piece in self._sample.left_out():
+            groups.append(self._campaigns.groups(piece))
+            for workings, known in self._workings(*piece, uncalibrated(np.inf, leak)):
+                span = slice(done, done := done + len(known))
+                parts.append(workings.contenders(truth[span], taking, _CONTENDERS))
+                usable[span] &= known
         if not usable.any():
             return None
         joined = Workings(*(np.concatenate(each)[usable] for each in zip(*parts, strict=True)))
-        weights = self._campaigns.weigh(sample, truth, rows[:, WEIGHT])
-        return calibrate(joined, leak, weights[usable], mass, self._answers)
+        weights = self._campaigns.weigh(np.concatenate(groups), truth, rows[:, WEIGHT])
+        return calibrate(joined, leak, weights[usable], mass, self._answers, self._counts.scheme.kind)
 
     def _workings(
         self, keys: Integers, bounds: Integers, left_out: Integers, fit: Calibration

@@ -176,7 +176,8 @@ def test_a_large_call_holds_the_tokens_of_a_portion_only(method, stream, monkeyp
     monkeypatch.setattr(tokenising, "PORTION_KEYS", 1)
     texts, labels = stream(100)
     texts = [" ".join(texts[at:] + texts[:at]).encode() for at in range(100)] * 40
-    model = StreamNB().partial_fit(texts[:100], labels)
+    # Otherwise the calibration sample would keep 20 MB of these long messages, as part of the model.
+    model = StreamNB(max_memory="50MB").partial_fit(texts[:100], labels)
     getattr(model, method)(texts[:100], labels)
     tracemalloc.start()
     try:
