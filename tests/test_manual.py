@@ -115,6 +115,8 @@ def test_the_mail_walk_through(tmp_path):
 def test_the_log_walk_through(tmp_path):
     output, answers = follow(commands("docs/logs.md"), tmp_path)
     assert "6  alert (+6)" in output
+    new_kind = answers.pop(4)
+    assert (new_kind["label"], new_kind["status"]) == ("normal", "unsure")
     assert [answer["label"] for answer in answers] == ["normal", "alert"] * 2 + ["alert"] * 2
 
 

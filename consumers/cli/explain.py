@@ -81,12 +81,17 @@ def _texts(argument: str, options: ReadOptions, settings: Settings, fields: Even
 
 
 def describe(explanation: Explanation) -> str:
+    from stream_nb.display.explanations import about_doubt, other_parts
+
     label, against = harmless(str(explanation.label)), harmless(str(explanation.against))
     parts = [(evidence.weight, harmless(evidence.token)) for evidence in explanation.tokens]
-    parts += [(explanation.rest, "(all other tokens)"), (explanation.prior, "(prior)")]
+    parts += [(part.weight, f"({part.token})") for part in other_parts(explanation)]
     strongest = max(abs(weight) for weight, _ in parts) or 1
     lines = [f"{label}, with probability {explanation.probability:.3f}. + speaks for it, - for {against}:"]
     for weight, token in parts:
         bar = ("+" if weight > 0 else "-") * round(_BAR_WIDTH * abs(weight) / strongest)
         lines.append(f"  {weight:+8.3f}  {bar:{_BAR_WIDTH}}  {token}")
-    return "\n".join([*lines, f"  {explanation.score:+8.3f}  in all: the natural log of the odds"])
+    lines.append(f"  {explanation.score:+8.3f}  in all: the natural log of the odds")
+    if explanation.doubt:
+        lines.append(about_doubt(explanation.doubt))
+    return "\n".join(lines)

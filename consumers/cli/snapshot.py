@@ -66,18 +66,23 @@ def show(
     from stream_nb.telling import telling_tokens
 
     name, state = _read(model, name)
-    header = state.header
+    header, classifier = state.header, StreamNB.from_state(state)
     examples = dict(sorted(zip(map(str, header.labels), header.examples, strict=True)))
-    found = telling_tokens(StreamNB.from_state(state), top) if top else {}
+    found = telling_tokens(classifier, top) if top else {}
     telling = {str(label): tokens for label, tokens in found.items() if tokens}
+    wrong = classifier.wrong_label_share
     if json:
         summary = {"name": name, "settings": header.settings, "examples": examples, "tokens": header.tokens}
+        summary |= {"channels": header.channels, "wrong_label_share": wrong}
         summary |= {"telling_tokens": telling} | msgspec.structs.asdict(header.progress)
         print(msgspec.json.encode(summary).decode())
         return
-    lines = [name, f"generation {header.progress.generation}, {header.tokens:,} tokens", "settings:"]
+    lines = [name, f"generation {header.progress.generation}, {header.tokens:,} tokens"]
+    lines += [f"token channels: {', '.join(header.channels)}", "settings:"]
     lines += [f"  {setting} = {value}" for setting, value in header.settings.items() if value is not None]
     lines += ["messages learned:", *(f"  {count:>11,.0f}  {label}" for label, count in examples.items())]
+    if wrong is not None:
+        lines.append(f"wrong labels: about {wrong:.1%}, which includes ambiguous messages")
     for label, tokens in telling.items():
         lines += [f"most telling for {label}:", *(f"  {each.weight:>11.2f}  {each.token}" for each in tokens)]
     if positions := header.progress.positions:

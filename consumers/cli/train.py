@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SHOWN_CLASSES = 20
+_NOTABLE_WRONG_SHARE = 0.02
 
 
 @reader_flags
@@ -124,3 +125,8 @@ def _summarise(
         print(f"{least}{known:,} had been learned before: each counts once, under its latest label.")
     if missing := classifier.missing():
         print(f"Not ready to classify yet: {harmless(missing)}")
+    if (share := classifier.wrong_label_share or 0) >= _NOTABLE_WRONG_SHARE:
+        print(
+            f"About {share:.0%} of the model's labels look wrong, or are on ambiguous messages. "
+            "stream-nb evaluate --report shows the worst."
+        )

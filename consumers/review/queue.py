@@ -13,7 +13,7 @@ from xxhash import xxh3_128_hexdigest
 from consumers.events.decoding import InputEvent
 from consumers.transports.interface import Record, Source
 from consumers.worker.labelling import Submission
-from stream_nb.arrays import Floats
+from stream_nb.arrays import Flags, Floats
 from stream_nb.inputs.messages import written_out
 from stream_nb.results import Verdicts
 
@@ -24,9 +24,12 @@ MAX_MESSAGES = 1000
 MAX_BYTES = 32 << 20
 # One in so many of those shown is picked at random, to find the mistakes that the model is sure of.
 RANDOM_EVERY = 5
+# As many are unusual ones: `unsure` whatever their probability. They have a turn of their own, because by
+# margin a busy stream would never reach them, and in first place they would crowd out the close calls.
+_UNUSUAL_TURN = 2
 
 _MAX_MESSAGE_BYTES = 2 << 20
-_RANDOM_KEPT = 50
+_RANDOM_KEPT = _UNUSUAL_KEPT = 50
 _MAX_PINNED = 1000
 # Taking only one in so many of a batch keeps the cost to the stream small.
 _TAKEN_EVERY = 100
@@ -41,15 +44,23 @@ class Candidate:
     size: int
     # The lead of the best label over the next, when it was last scored.
     margin: float
+    unusual: bool
     # Set when it is first labelled here: submitting this restores its earlier label, or retracts the new one.
     undo: Submission | None = None
 
 
+def are_unusual(verdicts: Verdicts) -> Flags:
+    if not verdicts.ready or verdicts.eligible is None:
+        return np.zeros(len(verdicts.best), np.bool_)
+    return ~verdicts.eligible
+
+
 def margins(verdicts: Verdicts) -> Floats:
+    """That of an unusual message is halved, which puts it ahead of those that the model is sure of."""
     if not verdicts.ready:
         return np.zeros(len(verdicts.best))
     top = np.partition(verdicts.probabilities, -2, axis=1)
-    lead: Floats = top[:, -1] - top[:, -2]
+    lead: Floats = (top[:, -1] - top[:, -2]) / (1 + are_unusual(verdicts))
     return lead
 
 
@@ -75,10 +86,10 @@ class ReviewQueue:
     def offer(
         self, events: Sequence[InputEvent], records: Sequence[Record] | None, verdicts: Verdicts
     ) -> None:
-        """Keep a scored batch's least certain messages, and some at random."""
+        """Keep a scored batch's least certain messages, some unusual ones, and some at random."""
         if not events:
             return
-        lead = margins(verdicts)
+        lead, unusual = margins(verdicts), are_unusual(verdicts)
         with self._lock:
             share = len(events) // _TAKEN_EVERY + 1
             wanted = min(share + self._credit, len(events))
@@ -86,14 +97,16 @@ class ReviewQueue:
             shuffled = self._generator.permutation(len(events))
             doubtful = shuffled[np.argsort(lead[shuffled], kind="stable")[:wanted]]
             at_random = shuffled[: min(wanted // RANDOM_EVERY + 1, _RANDOM_KEPT)].tolist()
-            for index in dict.fromkeys([*at_random, *doubtful.tolist()]):
-                key = self._hold(events[index], records[index].source if records else None, lead[index])
+            odd = shuffled[unusual[shuffled]][: wanted // RANDOM_EVERY + 1]
+            for index in dict.fromkeys([*at_random, *doubtful.tolist(), *odd.tolist()]):
+                source = records[index].source if records else None
+                key = self._hold(events[index], source, float(lead[index]), bool(unusual[index]))
                 if key and index in at_random:
                     self._random.append(key)
             if len(self._held) > MAX_MESSAGES or self._bytes > MAX_BYTES:
                 self._prune()
 
-    def _hold(self, event: InputEvent, source: Source | None, margin: float) -> str | None:
+    def _hold(self, event: InputEvent, source: Source | None, margin: float, unusual: bool) -> str | None:
         text = written_out(event.text)
         size = len(text) + len(str(event.id))
         if not text or size > _MAX_MESSAGE_BYTES:
@@ -104,7 +117,7 @@ class ReviewQueue:
             return None
         size += len(data) - len(text)
         # A new event, without the carried fields.
-        self._held[key] = Candidate(key, InputEvent(event.text, event.id), source, size, float(margin))
+        self._held[key] = Candidate(key, InputEvent(event.text, event.id), source, size, margin, unusual)
         self._bytes += size
         return key
 
@@ -112,8 +125,9 @@ class ReviewQueue:
         """Drop the very oldest, so that the queue stays recent, and then the most certain."""
         for candidate in list(islice(self._held.values(), len(self._held) // 100 + 1)):
             self._drop(candidate)
-        at_random = set(self._random)
-        ranked = sorted(self._held.values(), key=lambda each: (each.key in at_random, -each.margin))
+        unusual = [each.key for each in self._held.values() if each.unusual]
+        kept = {*self._random, *unusual[-_UNUSUAL_KEPT:]}
+        ranked = sorted(self._held.values(), key=lambda each: (each.key in kept, -each.margin))
         for candidate in ranked:
             if len(self._held) <= 0.9 * MAX_MESSAGES and self._bytes <= 0.9 * MAX_BYTES:
                 break
@@ -128,9 +142,10 @@ class ReviewQueue:
         with self._lock:
             held = list(self._held.values())
         if held and (version := model.version) != self._scored_by:
-            lead = margins(model.verdicts([candidate.event.text for candidate in held], brief=True))
-            for candidate, margin in zip(held, lead.tolist(), strict=True):
-                candidate.margin = margin
+            verdicts = model.verdicts([candidate.event.text for candidate in held], brief=True)
+            rows = zip(held, margins(verdicts).tolist(), are_unusual(verdicts).tolist(), strict=True)
+            for candidate, margin, unusual in rows:
+                candidate.margin, candidate.unusual = margin, unusual
             self._scored_by = version
 
     def first(self, count: int) -> list[tuple[Candidate, bool]]:
@@ -138,10 +153,12 @@ class ReviewQueue:
         with self._lock:
             doubtful = iter(sorted(self._held.values(), key=lambda each: each.margin))
             at_random = iter([self._held[key] for key in self._random if key in self._held])
+            unusual = iter([each for each in self._held.values() if each.unusual])
             turns = range(self._turn + 1, self._turn + 1 + count)
         chosen: dict[str, tuple[Candidate, bool]] = {}
+        own_turns = {0: at_random, _UNUSUAL_TURN: unusual}
         for turn in turns:
-            for pool in (at_random, doubtful) if turn % RANDOM_EVERY == 0 else (doubtful,):
+            for pool in own_turns.get(turn % RANDOM_EVERY, doubtful), doubtful:
                 if candidate := next((each for each in pool if each.key not in chosen), None):
                     chosen[candidate.key] = (candidate, pool is at_random)
                     break

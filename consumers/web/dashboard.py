@@ -45,6 +45,7 @@ def describe_model(model: StreamNB) -> Model:
         min_examples=settings.min_examples,
         max_memory=settings.max_memory,
         classes=list(map(ClassSize, labels, counts, strict=True)),
+        wrong_label_share=model.wrong_label_share,
         tokens=usage.tokens,
         evicted_tokens=usage.evicted_tokens,
         ledger_messages=usage.ledger_messages,

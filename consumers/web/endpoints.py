@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from consumers.review.actions import ReviewActions
+from consumers.review.queue import are_unusual
 from consumers.web.batching import RequestBatcher
 from consumers.web.bodies import (
     MAX_PROBABILITIES,
@@ -113,7 +114,8 @@ class Endpoints:
 
     def _review_list(self, count: int) -> ReviewList:
         chosen, model = self._review.first(count), self._worker.live_model()
-        predictions = model.classify([candidate.event.text for candidate, _ in chosen])
+        verdicts = model.verdicts([candidate.event.text for candidate, _ in chosen], brief=True)
+        rows = zip(chosen, verdicts.predictions(), are_unusual(verdicts).tolist(), strict=True)
         messages = [
             ReviewMessage(
                 key=candidate.key,
@@ -121,11 +123,12 @@ class Endpoints:
                 source=SourceFields(**asdict(candidate.source)) if candidate.source else None,
                 excerpt=excerpt(candidate.event.text, model.settings, characters=_EXCERPT_CHARACTERS),
                 random=at_random,
+                unusual=unusual,
                 label=prediction.label,
                 status=prediction.status,
                 probability=prediction.probability,
             )
-            for (candidate, at_random), prediction in zip(chosen, predictions, strict=True)
+            for (candidate, at_random), prediction, unusual in rows
         ]
         return ReviewList(len(self._review.queue), messages)
 

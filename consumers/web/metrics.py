@@ -108,6 +108,7 @@ class Metrics(Collector):
         if model is not None:
             usage = model.usage()
             yield _gauge("classes", "Classes that have an example.", len(model.classes_))
+            yield _gauge("wrong_label_share", "Estimated share of wrong labels.", model.wrong_label_share)
             yield _gauge("vocabulary_tokens", "Distinct tokens in the model.", usage.tokens)
             yield _gauge("memory_bytes", "The model's memory.", usage.memory)
             yield _gauge("memory_limit_bytes", "The max_memory setting.", model.settings.max_memory)

@@ -12,6 +12,7 @@ from stream_nb.results import Evidence, Status
 from stream_nb.settings import Label
 
 _Offset = Annotated[int, Meta(ge=0, le=1 << 62)]
+_WRONG_LABELS = "The estimated share of the labels learned that are wrong, or are on ambiguous messages."
 
 
 class Text(Struct):
@@ -101,6 +102,7 @@ class Model(Struct):
     min_examples: int
     max_memory: int
     classes: list[ClassSize]
+    wrong_label_share: Annotated[float | None, Meta(description=_WRONG_LABELS)]
     tokens: int
     evicted_tokens: int
     ledger_messages: int
@@ -116,6 +118,7 @@ class ReviewMessage(Struct):
     source: SourceFields | None
     excerpt: str
     random: Annotated[bool, Meta(description="Picked at random, and not for being uncertain.")]
+    unusual: Annotated[bool, Meta(description="Unsure whatever its probability. /v1/explain says why.")]
     label: Label | None
     status: Status
     probability: float | None

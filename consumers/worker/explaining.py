@@ -17,7 +17,9 @@ _PASSAGES = "The message in order, cut at the deciding words. A positive weight 
 class ExplainedPrediction(Explanation, frozen=True, kw_only=True):
     """Why `label` beat the runner-up, `against`.
 
-    `score` is the log of their odds: `prior` + the weights of `tokens` + `rest`.
+    `score` is the log of their odds: `prior` + the weights of `tokens` + `rest`. `rest` is the sum of the
+    other tokens and of the `traits`: the message's length, and how much of it is new. `doubt` says why the
+    message is `unsure` whatever its probability, and is otherwise null.
     """
 
     status: Status

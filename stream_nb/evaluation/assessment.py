@@ -11,7 +11,7 @@ from stream_nb.evaluation.flaws import Caution
 from stream_nb.evaluation.scorecard import Scorecard
 from stream_nb.evaluation.summary import Summary
 from stream_nb.evaluation.thresholds import Threshold, ThresholdRow
-from stream_nb.evaluation.verdict import Baseline, Rating, baseline_of, in_words, rate
+from stream_nb.evaluation.verdict import SKILLED, Baseline, Rating, baseline_of, in_words, rate
 from stream_nb.settings import Kind, Scoring
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ class Assessment(Summary, frozen=True):
     verdict: str
     rating: Rating
     baseline: Baseline
+    # The final model's estimate for the labels that it learned. None also if the test shows it no skill.
+    wrong_label_share: float | None
     warnings: list[Caution]
     method: str
     model: ModelSummary
@@ -67,6 +69,8 @@ def assess(
         verdict=in_words(rating, summary, baseline, flawed=flawed),
         rating=rating,
         baseline=baseline,
+        # It counts the labels that the model disagrees with, which means little if the model is guessing.
+        wrong_label_share=model.wrong_label_share if rating in SKILLED else None,
         warnings=warnings,
         method=method,
         model=ModelSummary(path, version, settings.kind, settings.scoring),

@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
+from stream_nb.display import explanations
 from stream_nb.evaluation import charts, wording
 from stream_nb.evaluation.assessment import Assessment
 from stream_nb.evaluation.mistakes import Mistake
@@ -26,6 +27,7 @@ def render_report(
         learned=learned,
         summary=result,
         wording=wording,
+        explanations=explanations,
         learning=charts.learning_chart(result.learning_curve),
         roc=charts.roc_chart(scorecard.rocs(), result.messages),
         reliability=charts.reliability_chart(result.fine_reliability),

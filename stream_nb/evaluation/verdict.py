@@ -12,6 +12,7 @@ from stream_nb.settings import Label
 
 # `ranks_only`: it tells the classes apart, but its likeliest class is not right more often.
 Rating = Literal["better", "ranks_only", "no_better", "too_few", "one_class"]
+SKILLED: tuple[Rating, ...] = ("better", "ranks_only")
 
 LEAST_MESSAGES = 100
 # Outside the commonest class. Only on those can a model beat the baseline.

@@ -6,6 +6,7 @@ from stream_nb.evaluation.advice import Advice, ClassAdvice, as_toml
 from stream_nb.evaluation.assessment import Assessment
 from stream_nb.evaluation.intervals import Interval
 from stream_nb.evaluation.thresholds import ThresholdRow
+from stream_nb.evaluation.verdict import SKILLED
 from stream_nb.settings import DEFAULT_THRESHOLD
 
 # The first row holds the headings.
@@ -51,7 +52,16 @@ def headlines(result: Assessment) -> list[tuple[str, str, str]]:
         ("calibration error", f"{result.calibration_error:.4f}", "probability against accuracy"),
         ("sure", percent(result.sure / result.messages), f"{result.sure_errors:,} of them wrong"),
         ("not ready", f"{result.not_ready:,}", "scored by the best guess"),
+        ("wrong labels", percent(result.wrong_label_share, 1), _about_wrong_labels(result)),
     ]
+
+
+def _about_wrong_labels(result: Assessment) -> str:
+    if result.wrong_label_share is not None:
+        return "estimated, and includes ambiguous messages"
+    if result.rating not in SKILLED:
+        return "unknown until the model beats the baseline"
+    return "this model makes no estimate"
 
 
 def about_model(result: Assessment) -> str:

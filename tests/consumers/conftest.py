@@ -1,4 +1,6 @@
 import json
+import logging
+import random
 import socket
 import subprocess
 import sys
@@ -29,6 +31,17 @@ def name_kafka_pythons_sockets():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(KafkaNetSocket, "socket", KafkaPythonSocket)
         yield
+
+
+@pytest.fixture(autouse=True)
+def restore_logging():
+    """`run` takes over the process's loggers, which would put JSON lines in the output of later tests."""
+    loggers = map(logging.getLogger, ("consumers", "stream_nb"))
+    before = [(each, each.handlers[:], each.propagate, each.level) for each in loggers]
+    yield
+    for logger, handlers, propagate, level in before:
+        logger.handlers, logger.propagate = handlers, propagate
+        logger.setLevel(level)
 
 
 class Desk:
@@ -112,3 +125,19 @@ def desk(tmp_path, monkeypatch):
     for process in desk.processes:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def mislabelled():
+    """400 label events. Every tenth has the wrong label, and in every seventh only the length tells."""
+    chance, events = random.Random(0), []
+    words = {
+        "spam": "win free cash prize now claim urgent offer bonus click",
+        "ham": "lunch meeting agenda tomorrow office notes review call team week",
+    }
+    for number in range(400):
+        label, other = chance.sample(list(words), 2)
+        own = words[label] if number % 7 else "a the of to in and is it on at"
+        text = " ".join(chance.sample(own.split(), 8 if label == "spam" else 3))
+        events.append({"text": text, "label": label if number % 10 else other})
+    return events

@@ -2,7 +2,7 @@
 
 import { ask } from "./api.js";
 import { byId, element, empty, fill, quiet } from "./dom.js";
-import { finePercent, sentence } from "./format.js";
+import { finePercent, sentence, twoDecimals } from "./format.js";
 import { chip, hue } from "./labels.js";
 import { weightList } from "./weights.js";
 
@@ -32,7 +32,7 @@ async function explain() {
   if (number === latest) fill(byId("try-result"), ...shown);
 }
 
-function explanation({ label, against, status, probability, passages, tokens }) {
+function explanation({ label, against, status, probability, doubt, passages, tokens, traits, prior, score }) {
   const hueOf = (weight) => hue(weight > 0 ? label : against);
   const most = passages.reduce((most, { weight = 0 }) => Math.max(most, Math.abs(weight)), 0);
   const marked = passages.map(({ text, weight }) => {
@@ -50,7 +50,16 @@ function explanation({ label, against, status, probability, passages, tokens }) 
       element(STATUSES[status], {}, status.replace("_", " ")),
       quiet("against ", chip(against)),
     ),
+    ...(doubt ? [element("p.doubt", {}, `Unsure whatever the probability: ${doubt}.`)] : []),
     element("p.message", { tabindex: 0 }, ...marked),
-    tokens.length ? weightList(tokens.slice(0, LISTED), hueOf) : quiet("The model knows none of these words."),
+    weightList(parts(tokens.slice(0, LISTED), traits, prior, score), hueOf),
+    element("p.total", {}, quiet("In all: the natural log of the odds"), quiet(twoDecimals(score))),
   ];
+}
+
+/** They add up to the score. */
+function parts(tokens, traits, prior, score) {
+  const others = [...tokens, ...traits].reduce((left, { weight }) => left - weight, score - prior);
+  const rest = [...traits, { token: "all other tokens", weight: others }, { token: "prior", weight: prior }];
+  return [...tokens, ...rest.map((part) => ({ ...part, inWords: true }))];
 }

@@ -7,6 +7,7 @@ export const compact = formatter({ notation: "compact", maximumSignificantDigits
 export const percent = formatter({ style: "percent", maximumFractionDigits: 0 });
 // Rounded down, so that only certainty reads 100%.
 export const finePercent = formatter({ style: "percent", maximumFractionDigits: 1, roundingMode: "floor" });
+export const twoDecimals = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "negative" });
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 export const baseName = (path) => path.split("/").at(-1);

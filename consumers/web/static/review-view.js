@@ -28,7 +28,8 @@ export function showQueue([current, ...next], waiting) {
 }
 
 function message(current) {
-  const why = current.random ? "random check" : current.label === null ? "unlabelled" : "least certain";
+  const doubt = current.label === null ? "unlabelled" : current.unusual ? "unusual" : "least certain";
+  const why = current.random ? "random check" : doubt;
   return [
     element("p.message", { tabindex: 0 }, current.excerpt),
     element(

@@ -1,7 +1,7 @@
 // The model's size, its snapshots and the latest dead letters.
 
 import { bar, byId, element, empty, fill, quiet } from "./dom.js";
-import { ago, baseName, bytes, counted, whole } from "./format.js";
+import { ago, baseName, bytes, counted, finePercent, whole } from "./format.js";
 import { chip } from "./labels.js";
 
 const CLASSES_SHOWN = 8;
@@ -16,10 +16,12 @@ export function showUpkeep(overview) {
 function modelFacts(model) {
   const largest = model.classes.toSorted((a, b) => b.messages - a.messages).slice(0, CLASSES_SHOWN);
   const more = model.classes.length - largest.length;
+  const wrong = model.wrong_label_share;
   const facts = [
     ["Version", `${model.version} (${model.kind})`],
     ...largest.map(({ label, messages }) => [chip(label), counted(messages, "example")]),
     ...(more ? [["Smaller classes", whole(more)]] : []),
+    ...(wrong === null ? [] : [["Wrong or ambiguous labels", `about ${finePercent(wrong)}`]]),
     ["Vocabulary", counted(model.tokens, "token")],
     ["Evicted", counted(model.evicted_tokens, "token")],
     ["Memory", `${bytes(model.memory)} of ${bytes(model.max_memory)}`],

@@ -175,7 +175,7 @@ def test_classify_keeps_ids_and_order_across_batches():
 def test_classify_takes_its_threshold_from_the_environment(monkeypatch):
     for threshold, status in (("0.5", "sure"), ("1", "unsure")):
         monkeypatch.setenv("STREAM_NB_THRESHOLD", threshold)
-        assert parsed(succeed("classify - --model m", input="lunch and a prize, cash"))[0]["status"] == status
+        assert parsed(succeed("classify - --model m", input="at lunch a cash prize"))[0]["status"] == status
 
 
 @pytest.mark.usefixtures("trained")
@@ -188,6 +188,42 @@ def test_a_terminal_gets_a_table_with_no_control_characters():
     explained = on_a_terminal("explain", "b.txt", "--model", "m")
     assert "(prior)" in explained
     assert explained.replace("\r\n", "").isprintable()
+
+
+def test_an_explanation_adds_up_and_says_why_a_likely_label_is_unsure(mislabelled):
+    succeed("train - --model m", input="\n".join(map(json.dumps, mislabelled)))
+    text = "lunch meeting: quarks gluons bosons muons leptons hadrons mesons baryons photons"
+    explained = on_a_terminal("explain", text, "--model", "m", "--top", "2")
+    *parts, total = map(float, re.findall(r"(?m)^ +([+-][\d.]+) ", explained))
+    assert sum(parts) == pytest.approx(total, abs=0.005)
+    assert "(a length of 25 tokens)" in explained
+    assert "Unsure whatever the probability: too little" in explained
+
+
+def test_wrong_labels_are_pointed_out_only_if_there_are_some(mislabelled):
+    for name, events in ("bad", mislabelled), ("good", [e for n, e in enumerate(mislabelled) if n % 10]):
+        Path(f"{name}.jsonl").write_text("\n".join(map(json.dumps, events)))
+    assert "look wrong" not in succeed("train good.jsonl --model good")
+    summary = succeed("train bad.jsonl --model bad")
+    share = json.loads(succeed("snapshot show --model bad --json --top 0"))["wrong_label_share"]
+    assert 0.05 < share < 0.15
+    assert f"About {share:.0%} of the model's labels look wrong" in summary
+    assert f"wrong labels: about {share:.1%}" in succeed("snapshot show --model bad")
+
+
+def test_a_format_1_model_learns_on_and_merges_only_with_its_like():
+    stored = Path(__file__).parents[2] / "stream_nb/stored/format-1/text.safetensors"
+    before = sum(load_state(stored).header.examples)
+    Path("a.csv").write_text(TABLE)
+    Path("labels").write_text('{"text": "one more", "label": "ham"}\n')
+    succeed("snapshot merge --model m", str(stored))
+    succeed("train a.csv --model m")
+    service = "run --labels labels --model m --until-idle"
+    subprocess.run([*COMMAND, *service.split()], check=True, capture_output=True)
+    assert sum(counts().values()) == before + 17
+    assert "token channels: words, shapes, pairs\n" in succeed("snapshot show --model m")
+    succeed("train - --label ham --model new", input="another")
+    assert "train one model on the other's messages" in fail("snapshot merge m --model new")
 
 
 def test_training_on_a_terminal_shows_progress():

@@ -73,6 +73,28 @@ def test_mistakes_only_does_not_learn_from_right_answers(file_of):
     assert mistakes_only["log_loss"] > full["log_loss"]
 
 
+def test_the_share_of_wrong_labels_is_given_unless_the_model_is_guessing(file_of, mislabelled):
+    texts, labels = ([event[field] for event in mislabelled] for field in ("text", "label"))
+    path = file_of(zip(texts, labels, strict=True))
+    assert 0.05 < (share := figures(path)["wrong_label_share"]) < 0.15
+    assert re.search(rf"wrong labels +{share:.1%}  estimated", evaluate(path).stdout)
+    random.Random(0).shuffle(labels)
+    path = file_of(zip(texts, labels, strict=True))
+    assert figures(path)["wrong_label_share"] is None
+    assert re.search("wrong labels +-  unknown until", evaluate(path).stdout)
+
+
+def test_a_reported_mistake_adds_up_and_says_why_it_was_unsure(file_of, tmp_path, mislabelled):
+    text = "lunch meeting: quarks gluons bosons muons leptons hadrons mesons baryons photons"
+    training = file_of((event["text"], event["label"]) for event in mislabelled)
+    evaluate(training, "--test", file_of([(text, "other")], "test.jsonl"), "--report", tmp_path / "r.html")
+    mistake = (tmp_path / "r.html").read_text("utf-8").partition("<article>")[2]
+    *parts, total = map(float, re.findall(r"<td>([+-][\d.]+)</td>", mistake))
+    assert sum(parts) == pytest.approx(total, abs=0.07)
+    assert "a length of 25 tokens" in mistake
+    assert "Unsure whatever the probability: too little" in mistake
+
+
 def test_a_test_file_is_scored_and_never_learned(file_of):
     test = file_of([("win a free prize", "ham")] * 100 + [("lunch at noon today", "ham")], "test.jsonl")
     result = evaluate(file_of(STREAM), "--test", test)

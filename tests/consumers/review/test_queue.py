@@ -8,12 +8,12 @@ from stream_nb import StreamNB
 from stream_nb.results import Verdicts
 
 
-def offer(queue, texts, leads):
+def offer(queue, texts, leads, unusual=()):
     """`leads` are how far each message's best label is ahead of the other."""
     best = (1 + np.array(leads, float)) / 2
-    verdicts = Verdicts(
-        True, ["a", "b"], np.column_stack([best, 1 - best]), best.astype(int) * 0, best > 0.95
-    )
+    eligible = ~np.isin(np.arange(len(best)), unusual)
+    probabilities, sure = np.column_stack([best, 1 - best]), eligible & (best > 0.95)
+    verdicts = Verdicts(True, ["a", "b"], probabilities, best.astype(int) * 0, sure, eligible=eligible)
     queue.offer([InputEvent(text) for text in texts], None, verdicts)
 
 
@@ -28,6 +28,21 @@ def test_the_least_certain_come_first_and_every_fifth_is_random():
     assert [at_random for _, at_random in picks] == [False, False, False, False, True] * 2
     assert [number for number, at_random in picks if not at_random] == list(range(8))
     assert max(number for number, _ in picks) > 50
+
+
+def test_unusual_messages_come_before_sure_ones_of_lower_probability():
+    queue = ReviewQueue(seed=0)
+    offer(queue, ["sure", "odd 1", "odd 2", "close"], [0.95, 0.999, 0.9999, 0.1], unusual=[1, 2])
+    assert [each.event.text.split()[0] for each, _ in queue.first(4)] == ["close", "odd", "odd", "sure"]
+
+
+def test_a_busy_stream_offers_both_close_calls_and_unusual_messages():
+    queue = ReviewQueue(seed=0)
+    for batch in range(400):
+        texts = [f"{kind} {batch} {number}" for kind in ("close", "odd") for number in range(250)]
+        offer(queue, texts, [0.1] * 250 + [0.999] * 250, unusual=range(250, 500))
+    kinds = [each.event.text.split()[0] for each, at_random in queue.first(50) if not at_random]
+    assert kinds == ["close", "odd", "close", "close"] * 10
 
 
 def test_a_copy_is_held_once_and_an_answered_message_does_not_return():

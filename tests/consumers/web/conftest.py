@@ -20,6 +20,8 @@ class Site:
     """A real worker and its server, on a free port of the loopback interface."""
 
     spam, ham = "win free cash prize now", "lunch meeting agenda tomorrow"
+    # Likely ham, but mostly new.
+    unusual = "lunch meeting: quarks gluons bosons muons leptons hadrons mesons baryons photons"
 
     def __init__(self):
         self._stack = ExitStack()

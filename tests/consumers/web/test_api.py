@@ -52,6 +52,34 @@ def test_an_explanation_adds_up_and_marks_words_in_place(taught):
     assert marked["Lunch"] < 0 < marked["FREE"]
 
 
+def test_an_unusual_message_is_explained_routed_counted_and_reviewed_as_unsure(site):
+    site.teach().start(routes={"ham": "kept", "unsure": "doubtful"})
+    site.add("in", {"text": site.ham}, {"text": site.unusual})
+    site.wait(lambda: site.get("/v1/review")["waiting"] == 2)
+    ((kept,), (doubtful,)) = site.read("kept"), site.read("doubtful")
+    assert (kept["status"], doubtful["status"]) == ("sure", "unsure")
+    assert doubtful["probability"] > 0.95
+    assert site.metric("predictions_total", status="unsure") == 1
+    queued = [(each["excerpt"], each["unusual"]) for each in site.get("/v1/review")["messages"]]
+    assert queued == [(site.unusual, True), (site.ham, False)]
+    answer = site.post("/v1/explain?top=100", {"text": site.unusual})
+    assert "too little of this message" in answer["doubt"]
+    assert site.post("/v1/explain", {"text": site.ham})["doubt"] is None
+
+
+def test_a_misspelt_word_is_marked_for_its_4_grams(taught):
+    passages = taught.post("/v1/explain", {"text": "qqqq prizzze zzzz prizes win"})["passages"]
+    assert [each["text"] for each in passages if each.get("weight")] == ["prizzze", "prizes", "win"]
+
+
+def test_the_share_of_wrong_labels_is_served(site, mislabelled):
+    assert site.start().get("/v1/model")["wrong_label_share"] is None
+    assert site.metric("wrong_label_share") is None
+    site.add("labels", *mislabelled)
+    site.wait(lambda: site.metric("labels_total") == 400)
+    assert 0.05 < site.get("/v1/model")["wrong_label_share"] == site.metric("wrong_label_share") < 0.15
+
+
 def test_an_untaught_model_says_what_it_lacks(site):
     site.start()
     assert site.post("/v1/classify", {"text": "hello"})["status"] == "not_ready"

@@ -107,6 +107,24 @@ def test_every_panel_shows_the_stream(page, site):
     assert len(site.read("labels")) == 20
 
 
+def test_an_explanation_adds_up_and_says_why_a_likely_label_is_unsure(page, site, mislabelled):
+    site.add("labels", *mislabelled)
+    site.start().score({"text": site.unusual})
+    visit(page, site)
+    expect(page.locator("#review .badge")).to_have_text("unusual")
+    expect(page.locator("#model")).to_contain_text("Wrong or ambiguous labels")
+    page.get_by_label("Message to classify").fill(site.unusual)
+    result = page.locator("#try-result")
+    expect(result.locator(".doubt")).to_contain_text("Unsure whatever the probability: too little")
+    expect(result).to_contain_text("a length of 25 tokens")
+    *parts, total = map(float, result.locator("li > :last-child, .total > :last-child").all_inner_texts())
+    assert sum(parts) == pytest.approx(total, abs=0.05)
+    assert total == pytest.approx(site.post("/v1/explain", {"text": site.unusual})["score"], abs=0.005)
+    page.get_by_label("Message to classify").fill(site.spam)
+    expect(result.locator("strong")).to_have_text("spam")
+    expect(result.locator(".doubt")).to_have_count(0)
+
+
 def test_hostile_text_stays_text_and_fits_a_narrow_screen(page, site):
     site.teach([HOSTILE, "constructor"]).start()
     site.score({"id": HOSTILE, "text": HOSTILE + "w" * 500})
