@@ -206,6 +206,9 @@ class StreamNB:
         theirs = other.state()
         with self._lock:
             progress = joined_progress(self.progress, theirs.header.progress)
+            if not (self._trainer.counts.classes.labels or self._trainer.usage().ledger_messages):
+                # With nothing learned yet, it can read whichever tokens the other does.
+                self._use(Trainer(self.settings, theirs.header.channels))
             self._trainer.merge(theirs)
             self.progress = progress
         return self

@@ -19,7 +19,7 @@ _CONFIDENT = 0.9
 _OWN_ROWS = 50
 # The familiarity that is always enough. Lines of another system's log are 0.05 to 0.25 familiar, and a known
 # line with one new word about 0.6. People do not repeat themselves as programs do, so their text needs less.
-_FAMILIAR_LOG, _FAMILIAR_TEXT = 1 / 3, 0.15
+_FAMILIAR_LOG, _FAMILIAR_TEXT = 1 / 3, 0.1
 # At most about this share of real messages is past the limit for each kind of passage.
 _OPPOSED_SHARE = 0.012
 # A passage does not count until it says this part of what a weak message of another class says in all.

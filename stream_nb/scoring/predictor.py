@@ -24,6 +24,7 @@ from stream_nb.tokenisers.tokens import Tokens, readable
 # Messages times classes that are scored at once. Each takes about 32 bytes.
 _MAX_SCORES = 1 << 20
 _NOTHING_KNOWN = "the model knows nothing in this message"
+_FADED = "the examples of all labels but one have aged away"
 _DOUBTS = {
     UNFAMILIAR: "too little of this message is like the examples of its label",
     OPPOSED: "a part of this message speaks strongly for another label",
@@ -113,7 +114,7 @@ class Predictor:
             tokens=[Evidence(names[at], float(weights[at])) for at in strongest],
             rest=float(np.delete(weights, strongest).sum()) + of_traits,
             traits=traits,
-            doubt=doubt if has_evidence else _NOTHING_KNOWN,
+            doubt=_FADED if self._has_faded() else doubt if has_evidence else _NOTHING_KNOWN,
         )
 
     def missing(self) -> str | None:
@@ -128,13 +129,18 @@ class Predictor:
     def _field_name(self, field: int) -> str:
         return self._settings.numeric[field] if self._settings.numeric else f"column {field}"
 
+    def _has_faded(self) -> bool:
+        """Ageing keeps a class's examples, but one with half a message's weight is as good as unknown."""
+        counts = self._counts
+        left = counts.table.class_totals[:, MASS] >= ONE * counts.current_weight() / 2
+        return counts.clock is not None and bool(np.count_nonzero(left) < 2)
+
     def _decide(
         self, scores: Floats, known: Flags, doubts: Bytes, classes: ActiveClasses
     ) -> tuple[bool, Floats, Integers, Flags, Flags]:
         counts = self._counts
         totals, least = counts.table.class_totals, self._settings.min_examples
-        # Ageing keeps a class's examples, but one with half a message's weight left is as good as unknown.
-        if counts.clock and np.count_nonzero(totals[:, MASS] >= ONE * counts.current_weight() / 2) < 2:
+        if counts.clock and self._has_faded():
             known = np.zeros_like(known)
         size, order = len(known), classes.class_ids
         probabilities, best, sure = (

@@ -175,7 +175,7 @@ def test_classify_keeps_ids_and_order_across_batches():
 def test_classify_takes_its_threshold_from_the_environment(monkeypatch):
     for threshold, status in (("0.5", "sure"), ("1", "unsure")):
         monkeypatch.setenv("STREAM_NB_THRESHOLD", threshold)
-        assert parsed(succeed("classify - --model m", input="at lunch a cash prize"))[0]["status"] == status
+        assert parsed(succeed("classify - --model m", input="lunch and a prize, cash"))[0]["status"] == status
 
 
 @pytest.mark.usefixtures("trained")

@@ -57,3 +57,18 @@ def test_new_words_are_no_doubt_where_every_line_has_some(topics):
 
     model = StreamNB(kind="log").partial_fit(lines(400), ["normal", "alert"] * 200)
     assert model.verdicts(lines(100)).sure.all()
+
+
+def test_a_class_that_has_aged_away_is_named_as_the_doubt():
+    model = StreamNB(half_life="1d").partial_fit(
+        ["lunch", "prize"] * 6, ["ham", "spam"] * 6, timestamps=[1.7e9] * 12
+    )
+    assert model.explain("lunch").doubt is None
+    model.partial_fit(["lunch"] * 29, ["ham"] * 29, timestamps=[1.7e9 + day * 86_400 for day in range(29)])
+    assert model.classify(["lunch"])[0].status == "unsure"
+    assert "aged away" in model.explain("lunch").doubt
+
+
+def test_one_telling_word_is_enough_for_a_text():
+    texts = [f"{start} {end}" for start in ("see you at lunch", "win a cash prize") for end in "bcdefghi"]
+    assert StreamNB().fit(texts, ["ham"] * 8 + ["spam"] * 8).explain("prize").doubt is None

@@ -41,6 +41,16 @@ def test_models_with_other_channels_do_not_merge():
     assert model.classes_.tolist() == ["spam"]
 
 
+def test_an_empty_model_takes_the_channels_of_one_that_is_merged_in():
+    old = with_channels("words").partial_fit(["win 100", "lunch"], ["spam", "ham"])
+    model = StreamNB(threshold=0.8).merge(old)
+    assert (model.tokens("win 100"), model.predict_one("win"), model.threshold) == (
+        ["win", "100"],
+        "spam",
+        0.8,
+    )
+
+
 def test_a_channel_from_a_later_release_is_refused():
     with pytest.raises(SnapshotError, match=r"'prefixes'.*upgrade stream-nb"):
         with_channels("words", "shapes", "pairs", "prefixes")
