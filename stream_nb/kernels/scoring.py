@@ -354,10 +354,13 @@ def score(
         start, end = bounds[message], bounds[message + 1]
         grams_from, grams_to, shares = _channels(key_at, start, end)
         words = end - start - (grams_to - grams_from)
-        length, own = float(words), (0, 0)
+        length, own, own_scale = float(words), (0, 0), scales[0]
         if len(left_out):
             length *= left_out[message, 0] / max(end - start, 1)
             own = (left_out[message, 1], left_out[message, 2])
+            # Without the message its class is smaller, and so would be stretched further.
+            own_scale, own_total = scales[own[0]], max(class_totals[own[0], TOTAL], 1)
+            scales[own[0]] /= max(1 - own[1] * left_out[message, 0] / own_total, 0.25)
         # A run that the 4-grams cut short is padded to whole steps.
         step_size = 1 + (words // _STEP + 1) // _MOST_STEPS
         first, step, known_words, known_grams = start, 0, 0, 0
@@ -405,7 +408,7 @@ def score(
             else:
                 step, known_words = step + size // _STEP, known_words + found
                 details[MOST_SEEN] += rarity
-        known[message] = known_words + known_grams > 0
+        known[message], scales[own[0]] = known_words + known_grams > 0, own_scale
         length = min(max(length, weights[0, SHORTEST]), weights[0, LONGEST]) + 1
         details[CONSTANT], details[NO_GRAMS] = 1, grams_from == grams_to
         details[UNKNOWN] = np.sqrt((words - known_words) / (words + 1))
