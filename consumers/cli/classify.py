@@ -11,7 +11,7 @@ import msgspec
 from consumers.cli.models import load_model
 from consumers.cli.overlapping import overlapped
 from consumers.cli.reading import AllProbabilities, Config, Files, Model, reader_flags, reading
-from consumers.cli.terminal import fitted, harmless, preview
+from consumers.cli.terminal import decimals, fitted, harmless, preview
 from stream_nb.readers.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def _write_table(scored: _Scored, classifier: StreamNB) -> None:
     def write(label: str, status: str, probability: str, place: str, text: str) -> None:
         if len(place) > _PLACE_WIDTH:
             place = "…" + place[1 - _PLACE_WIDTH :]
-        cells = fitted(label, label_width), f"{status:9}{probability:>6}", fitted(place, _PLACE_WIDTH), text
+        cells = fitted(label, label_width), f"{status:9}{probability:>7}", fitted(place, _PLACE_WIDTH), text
         print(fitted("  ".join(cells), columns).rstrip())
 
     write("label", "status", "p", "where", "message")
@@ -99,7 +99,7 @@ def _write_table(scored: _Scored, classifier: StreamNB) -> None:
             write(
                 "-" if prediction.label is None else harmless(str(prediction.label)),
                 prediction.status,
-                "" if prediction.probability is None else f"{prediction.probability:.3f}",
+                "" if prediction.probability is None else decimals(prediction.probability),
                 harmless(_name(batch, index)),
                 preview(batch.texts[index]),
             )

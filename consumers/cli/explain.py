@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from consumers.cli.models import load_model
 from consumers.cli.reading import Config, Model, reader_flags, reading, with_settings
-from consumers.cli.terminal import harmless, preview
+from consumers.cli.terminal import decimals, harmless, preview
 from stream_nb.errors import InputError
 from stream_nb.readers.event_fields import EventFields
 from stream_nb.readers.options import ReadOptions
@@ -87,7 +87,9 @@ def describe(explanation: Explanation) -> str:
     parts = [(evidence.weight, harmless(evidence.token)) for evidence in explanation.tokens]
     parts += [(part.weight, f"({part.token})") for part in other_parts(explanation)]
     strongest = max(abs(weight) for weight, _ in parts) or 1
-    lines = [f"{label}, with probability {explanation.probability:.3f}. + speaks for it, - for {against}:"]
+    lines = [
+        f"{label}, with probability {decimals(explanation.probability)}. + speaks for it, - for {against}:"
+    ]
     for weight, token in parts:
         bar = ("+" if weight > 0 else "-") * round(_BAR_WIDTH * abs(weight) / strongest)
         lines.append(f"  {weight:+8.3f}  {bar:{_BAR_WIDTH}}  {token}")

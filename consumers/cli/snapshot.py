@@ -63,6 +63,7 @@ def show(
 ) -> None:
     """Show a snapshot's settings, classes, most telling tokens and place in the label stream."""
     from stream_nb import StreamNB
+    from stream_nb.display.wrong_labels import about_wrong_labels
     from stream_nb.telling import telling_tokens
 
     name, state = _read(model, name)
@@ -81,8 +82,8 @@ def show(
     lines += [f"token channels: {', '.join(header.channels)}", "settings:"]
     lines += [f"  {setting} = {value}" for setting, value in header.settings.items() if value is not None]
     lines += ["messages learned:", *(f"  {count:>11,.0f}  {label}" for label, count in examples.items())]
-    if wrong is not None:
-        lines.append(f"wrong labels: about {wrong:.1%}, which includes ambiguous messages")
+    if wrong is not None and any(header.examples):
+        lines.append(about_wrong_labels(wrong, header.examples))
     for label, tokens in telling.items():
         lines += [f"most telling for {label}:", *(f"  {each.weight:>11.2f}  {each.token}" for each in tokens)]
     if positions := header.progress.positions:

@@ -1,6 +1,7 @@
 """Print users' text so that it cannot control the terminal."""
 
 import re
+from decimal import ROUND_DOWN, Decimal
 
 from stream_nb.inputs.messages import written_out
 from stream_nb.settings import Message
@@ -46,3 +47,12 @@ def _subject(mail: bytes) -> str | None:
 
     found = _SUBJECT.search(mail.partition(b"\n\n")[0])
     return found and header_to_utf8(found[1][:1000], b"").decode(errors="replace")
+
+
+def decimals(probability: float) -> str:
+    """Rounded down, so that it never seems to reach a threshold that it missed.
+
+    >>> decimals(0.5), decimals(0.9499999), decimals(0.99968), decimals(0.999999999), decimals(1.0)
+    ('0.50000', '0.94999', '0.99968', '0.99999', '1.00000')
+    """
+    return str(Decimal(str(probability)).quantize(Decimal("0.00001"), ROUND_DOWN))

@@ -11,6 +11,7 @@ from typer import Option
 from consumers.cli.overlapping import overlapped
 from consumers.cli.reading import Categorical, Config, Files, Model, Numeric, reader_flags, reading
 from consumers.cli.terminal import harmless
+from stream_nb.display.wrong_labels import about_wrong_labels
 from stream_nb.errors import InputError
 from stream_nb.inputs.labels import labels_by_folded_name
 from stream_nb.readers.options import ReadOptions
@@ -125,8 +126,5 @@ def _summarise(
         print(f"{least}{known:,} had been learned before: each counts once, under its latest label.")
     if missing := classifier.missing():
         print(f"Not ready to classify yet: {harmless(missing)}")
-    if (share := classifier.wrong_label_share or 0) >= _NOTABLE_WRONG_SHARE:
-        print(
-            f"About {share:.0%} of the model's labels look wrong, or are on ambiguous messages. "
-            "stream-nb evaluate --report shows the worst."
-        )
+    if (share := classifier.wrong_label_share or 0) >= _NOTABLE_WRONG_SHARE and after.total():
+        print(about_wrong_labels(share, after.values()))

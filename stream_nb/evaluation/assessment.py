@@ -12,7 +12,7 @@ from stream_nb.evaluation.scorecard import Scorecard
 from stream_nb.evaluation.summary import Summary
 from stream_nb.evaluation.thresholds import Threshold, ThresholdRow
 from stream_nb.evaluation.verdict import SKILLED, Baseline, Rating, baseline_of, in_words, rate
-from stream_nb.settings import Kind, Scoring
+from stream_nb.settings import DEFAULT_THRESHOLD, Kind, Scoring
 
 if TYPE_CHECKING:
     from stream_nb.model import StreamNB
@@ -64,9 +64,12 @@ def assess(
     threshold = settings.threshold
     if isinstance(threshold, Mapping):
         threshold = {str(label): value for label, value in threshold.items()}
+        lowest = min(threshold.get(str(row.label), DEFAULT_THRESHOLD) for row in summary.classes)
+    else:
+        lowest = threshold
     return Assessment(
         **msgspec.structs.asdict(summary),
-        verdict=in_words(rating, summary, baseline, flawed=flawed),
+        verdict=in_words(rating, summary, baseline, flawed=flawed, threshold=lowest),
         rating=rating,
         baseline=baseline,
         # It counts the labels that the model disagrees with, which means little if the model is guessing.

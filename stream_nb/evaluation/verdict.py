@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Literal
 
 import msgspec
-from scipy.special import bdtr
+from scipy.special import bdtr, bdtrc
 
 from stream_nb.evaluation.summary import Summary
 from stream_nb.settings import Label
@@ -60,11 +60,11 @@ def _ranks_well(summary: Summary) -> bool:
     return summary.one_minus_auc < min(_GOOD_RANKING, 0.5 - _STANDARD_ERRORS * standard_error)
 
 
-def in_words(rating: Rating, summary: Summary, baseline: Baseline, *, flawed: bool) -> str:
-    """Two sentences. A `flawed` test has a warning that puts its figures in doubt."""
+def in_words(rating: Rating, summary: Summary, baseline: Baseline, *, flawed: bool, threshold: float) -> str:
+    """A `flawed` test has a warning that puts its figures in doubt. `threshold` is the lowest in use."""
     always = f"always answering {baseline.label!r}"
     figures = f"{summary.accuracy:.2%} right against {baseline.accuracy:.2%}"
-    second = _about_sure(summary)
+    second = _about_sure(summary, threshold)
     match rating:
         case "one_class":
             first = f"This test cannot judge the model: {always} would be right every time."
@@ -92,10 +92,16 @@ def in_words(rating: Rating, summary: Summary, baseline: Baseline, *, flawed: bo
     return f"{first} {second}"
 
 
-def _about_sure(summary: Summary) -> str:
+def _about_sure(summary: Summary, threshold: float) -> str:
     if not summary.sure:
         return "It was never sure."
-    return (
+    figures = (
         f"It was sure of {summary.sure / summary.messages:.2%} of the messages, and wrong on "
         f"{summary.sure_errors:,} of those {summary.sure:,}."
+    )
+    if not summary.sure_errors or bdtrc(summary.sure_errors - 1, summary.sure, 1 - threshold) >= _MOST_CHANCE:
+        return figures
+    return (
+        f"{figures} That is too many for a threshold of {threshold}: do not act on sure until you have "
+        "checked the test's labels, and that the model learned messages like the test's."
     )

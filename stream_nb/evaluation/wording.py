@@ -138,7 +138,7 @@ def advice_remarks(advice: Advice) -> list[str]:
             "even at 1. Check the labels of the worst mistakes, which --report shows."
         )
     if silent := [row for row in classes if row.reached and row.recall == 0]:
-        remarks.append(f"At this rate the model finds no message of {_names(silent)}.")
+        remarks.append(f"At this rate the recall is 0 for {_names(silent)}.")
     if needed is None:
         remarks.append("No test can show a rate of 0: the intervals say how high it may be.")
     elif few := [row for row in classes if row.other_messages < needed]:

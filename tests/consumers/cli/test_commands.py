@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import random
 import re
 import subprocess
 import sys
@@ -207,8 +208,19 @@ def test_wrong_labels_are_pointed_out_only_if_there_are_some(mislabelled):
     summary = succeed("train bad.jsonl --model bad")
     share = json.loads(succeed("snapshot show --model bad --json --top 0"))["wrong_label_share"]
     assert 0.05 < share < 0.15
-    assert f"About {share:.0%} of the model's labels look wrong" in summary
-    assert f"wrong labels: about {share:.1%}" in succeed("snapshot show --model bad")
+    assert f"If the model works, about {share:.1%} of its labels look wrong" in summary
+    assert f"If the model works, about {share:.1%} of its labels look wrong" in succeed(
+        "snapshot show --model bad"
+    )
+
+
+@pytest.mark.parametrize("spam_share", [0.15, 0.5])
+def test_labels_that_ignore_the_texts_are_not_called_mostly_right(mislabelled, spam_share):
+    chance = random.Random(1)
+    events = (event | {"label": "spam" if chance.random() < spam_share else "ham"} for event in mislabelled)
+    Path("shuffled.jsonl").write_text("\n".join(map(json.dumps, events)))
+    assert "\nAbout" not in succeed("train shuffled.jsonl --model m")
+    assert re.search("little to do with the texts|means nothing", succeed("snapshot show --model m"))
 
 
 def test_a_format_1_model_learns_on_and_merges_only_with_its_like():

@@ -118,3 +118,11 @@ def test_the_reliability_plot_tells_nines_apart():
     ticks = {name: x for x, name in chart.x_ticks}
     assert [dot.x for dot in chart.dots] == pytest.approx([0.2, 0.4, 0.6, 0.8])
     assert [ticks[name] for name in ("90%", "99%", "99.9%", "99.99%")] == [0.2, 0.4, 0.6, 0.8]
+
+
+@pytest.mark.parametrize(("errors", "warned"), [(0, False), (14, False), (30, True)])
+def test_the_verdict_says_when_sure_is_wrong_more_often_than_the_threshold_allows(errors, warned):
+    right = [outcome("ham", 0.01), outcome("spam", 0.99)] * 100
+    result = assessed(right + [outcome("ham", 0.99)] * errors)
+    assert result.rating == "better"
+    assert ("too many for a threshold of 0.95" in result.verdict) == warned
