@@ -12,8 +12,8 @@ from stream_nb.arrays import Floats, Integers, NamedArrays
 from stream_nb.kernels.scoring import CONSTANT, FACTORS, LOG_LENGTH, PASSAGES, ROOT_LENGTH, UNKNOWN
 from stream_nb.scoring import regression
 from stream_nb.scoring.doubts import limits
-from stream_nb.scoring.mistakes_only import RecentAnswers, steepness
-from stream_nb.scoring.readings import SPREADS, TERMS, USUAL, Workings
+from stream_nb.scoring.mistakes_only import RecentAnswers, margins_of, steepness
+from stream_nb.scoring.readings import IS_SHARP, OF_VOCABULARY, SPREADS, TERMS, USUAL, Workings
 from stream_nb.settings import Kind
 
 # The usual weights may also be scaled together, as wrong labels and a narrow vocabulary call for.
@@ -36,6 +36,9 @@ _NOTABLY_WRONG = 0.015
 _FEW_ROWS = 20
 # Before the first fit, a handful of examples have to stand for their classes.
 _UNFITTED_TRUST = 0.6
+# In a young class, the vocabulary says little but how long its examples happened to be. So the readings of it
+# count for nothing up to the first of these numbers of examples a class, and fully from the second.
+_YOUNG, _GROWN = 5, 10
 
 
 class Calibration(NamedTuple):
@@ -58,9 +61,9 @@ class Calibration(NamedTuple):
 
 
 def uncalibrated(longest: float = 1000, leak: float = 0) -> Calibration:
-    """The usual weights, under which a message counts as no longer than `longest` tokens."""
+    """The sharp readings alone, under which a message counts as no longer than `longest` tokens."""
     weights, no_classes = (
-        _by_factor(_UNFITTED_TRUST * USUAL, 0, longest, leak),
+        _by_factor(_UNFITTED_TRUST * USUAL * IS_SHARP, 0, longest, leak),
         np.empty((0, FACTORS + 1 + PASSAGES)),
     )
     return Calibration(weights, no_classes, np.zeros(FACTORS), np.nan)
@@ -73,11 +76,17 @@ def leak_of(calibration: Calibration) -> float:
 
 
 def calibrate(
-    workings: Workings, leak: float, weights: Floats, mass: Floats, answers: RecentAnswers, kind: Kind
+    workings: Workings,
+    leak: float,
+    weights: Floats,
+    mass: Floats,
+    examples: int,
+    answers: RecentAnswers,
+    kind: Kind,
 ) -> Calibration:
     """`workings` are the contenders for the sample's messages, read less `leak`, which have these `weights`.
 
-    `mass` is zero for a class that takes no part.
+    `mass` is zero for a class that takes no part. The others have so many `examples` together.
     """
     taking, truth = np.flatnonzero(mass), workings.class_ids[:, 0]
     # Weighted back to the classes' sizes, to a total that says how much the sample knows.
@@ -87,25 +96,27 @@ def calibrate(
     log_priors = np.zeros(len(mass))
     log_priors[taking] = np.log(mass[taking]) - np.log(mass[taking]).mean()
     usual_factors = weights @ workings.details[:, :FACTORS] / len(weights)
+    trust = np.where(OF_VOCABULARY, np.interp(examples / len(taking), (_YOUNG, _GROWN), (0, 1)), 1)
     readings, priors = workings.readings(), log_priors[workings.class_ids]
 
     # Centred, so that a class's offset is the one at a usual message.
     centres = usual_factors[_OWN_FACTORS] * np.not_equal(_OWN_FACTORS, CONSTANT)
     owners = taking if len(taking) <= _FEW_CLASSES else taking[:0]
-    usual_scores, own = readings @ USUAL, _own_features(workings, owners, centres)
+    usual_scores, own = readings @ (trust * USUAL), _own_features(workings, owners, centres)
     shared = np.concatenate([readings, usual_scores[:, :, None]], axis=2)
     spreads = np.concatenate([_spreads(shared, len(taking)), [_SIZE_SPREAD], _OWN_SPREADS * len(owners)])
     spreads[np.arange(len(spreads)) != len(USUAL)] *= len(weights) / (len(weights) + _FEW_ROWS)
+    spreads[: len(trust)] *= trust
     features = np.concatenate([shared, priors[:, :, None], own], axis=2)
     problem = (features, priors + usual_scores, weights, spreads, len(taking))
     fit = regression.fit(*problem, most_wrong=1 - 1 / len(taking))
     if (wrong_share := fit.wrong_share) > _PLAUSIBLY_WRONG:
         fit = regression.fit(*problem, most_wrong=_plausible(wrong_share))
-    shifts = fit.coefficients
-    if answers.are_mistakes(float(np.average(fit.belief, weights=weights))):
+    shifts, margins = fit.coefficients, margins_of(priors + usual_scores)
+    if answers.are_mistakes(float(np.average(fit.belief, weights=weights)), margins, examples):
         # The regression has fitted little but noise. The usual weights do better, with a steeper slope.
         shifts, wrong_share = np.zeros_like(shifts), np.nan
-        shifts[len(USUAL) : len(USUAL) + 2] = steepness(priors + usual_scores) - 1
+        shifts[len(USUAL) : len(USUAL) + 2] = steepness(margins) - 1
 
     by_reading, (scale, size_weight), by_owner = np.split(shifts, [len(USUAL), len(USUAL) + 2])
     offsets = np.zeros((len(mass), FACTORS))
@@ -113,7 +124,9 @@ def calibrate(
     offsets[:, CONSTANT] += size_weight * log_priors - offsets[:, _OWN_FACTORS] @ centres
     lengths = workings.details[:, ROOT_LENGTH] ** 2 - 1
     return Calibration(
-        _by_factor((1 + scale) * USUAL + by_reading, float(lengths.min()), float(lengths.max()), leak),
+        _by_factor(
+            (1 + scale) * trust * USUAL + by_reading, float(lengths.min()), float(lengths.max()), leak
+        ),
         np.hstack([offsets, limits(workings, fit.belief, len(mass), kind)]),
         usual_factors,
         wrong_share,

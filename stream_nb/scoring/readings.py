@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.arrays import Floats, Integers
+from stream_nb.arrays import Flags, Floats, Integers
 from stream_nb.kernels import scoring
 from stream_nb.kernels.scoring import (
     CONSTANT,
@@ -52,6 +52,13 @@ _READINGS = [
 ]
 USUAL: Floats = np.array([each.usual for each in _READINGS])
 SPREADS: Floats = np.array([each.spread for each in _READINGS])
+# Which readings are sharp, and which grow with the number of different tokens that a class has seen.
+IS_SHARP: Flags = np.array(
+    [each.factor == CONSTANT and each.sum in (SHARP, GRAMS + SHARP) for each in _READINGS]
+)
+OF_VOCABULARY: Flags = np.array(
+    [each.sum in (PLAIN, SEEN, GRAMS + PLAIN, GRAMS + SEEN) for each in _READINGS]
+)
 
 
 def _terms() -> Floats:

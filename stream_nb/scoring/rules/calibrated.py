@@ -167,7 +167,8 @@ class Calibrated(Rule):
             return None
         joined = Workings(*(np.concatenate(each)[usable] for each in zip(*parts, strict=True)))
         weights = self._campaigns.weigh(np.concatenate(groups), truth, rows[:, WEIGHT])
-        return calibrate(joined, leak, weights[usable], mass, self._answers, self._counts.scheme.kind)
+        examples, kind = int(self.totals_as_read()[taking, EXAMPLES].sum()), self._counts.scheme.kind
+        return calibrate(joined, leak, weights[usable], mass, examples, self._answers, kind)
 
     def _workings(
         self, keys: Integers, bounds: Integers, left_out: Integers, fit: Calibration

@@ -1,8 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.corpora import VARIABLE, load
 from stream_nb import StreamNB
 from stream_nb.scoring import regression
 
@@ -61,3 +64,27 @@ def test_a_model_that_hears_only_of_mistakes_becomes_sure(topics, tmp_path):
     assert sure.mean() > 0.5
     assert right[sure].mean() > 0.99
     assert model.wrong_label_share is None
+
+
+def test_labels_that_change_their_meaning_are_not_taken_for_mistakes(topics):
+    (texts, labels), (test, _) = topics.messages(2400, telling=0.2), topics.messages(300, telling=0.2)
+    model, swapped = StreamNB().partial_fit(texts[:1200], labels[:1200]), topics.swapped(labels, 1)
+    for at in range(1200, 2400, 20):
+        model.partial_fit(texts[at : at + 20], swapped[at : at + 20])
+        if at >= 1700 and at % 100 == 0:
+            model = StreamNB.from_state(model.state())
+            assert model.verdicts(test).sure.mean() < 0.02
+
+
+@pytest.mark.skipif(not os.environ.get(VARIABLE), reason=f"{VARIABLE} is not set")
+@pytest.mark.parametrize(("examples", "accuracy"), [(3, 0.24), (5, 0.34)])
+def test_a_few_posts_of_uneven_length_make_a_start(examples, accuracy):
+    """With each class's vocabulary counted from the first, the longest examples draw most messages."""
+    corpus, scores = load("20news-train").shuffled(0), []
+    labels, test = np.array(corpus.labels), corpus.pick(range(10_000, 10_500))
+    for first in range(0, 25, 5):
+        chosen = corpus.pick(
+            [n for each in np.unique(labels) for n in np.flatnonzero(labels == each)[first:][:examples]]
+        )
+        scores.append(StreamNB().partial_fit(chosen.texts, chosen.labels).score(test.texts, test.labels))
+    assert np.mean(scores) > accuracy
