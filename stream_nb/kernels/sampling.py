@@ -163,6 +163,7 @@ def offer(
     bounds: Integers,
     numbers: Floats,
     their_rows: Floats,
+    their_sketches: Bytes,
     class_ids: Integers,
     weights: Floats,
     serials: Integers,
@@ -174,7 +175,7 @@ def offer(
     A priority is drawn at random from a message and its serial number in its class, so the sample is the same
     however the classes are interleaved. One that has the serial 0 or is not `wanted` is passed over, and one
     with a negative weight leaves the sample. `numbers` has a row for each message, with as many fields as
-    `rows` has. `their_rows` is empty unless the messages come from another sample.
+    `rows` has. `their_rows` and `their_sketches` are empty unless the messages come from another sample.
 
     The caller holds the keys, up to `most_keys` for a row. One that changes gets its message's number in
     `sources`, or the source of the row that moved there. The work starts at message `first`, and stops early
@@ -212,7 +213,11 @@ def offer(
                 if victim == class_id and priority <= rows[row, PRIORITY]:
                     continue
             if on_copies != IGNORE:
-                _sketch(own, copies, sketches[spare])
+                if len(their_sketches):
+                    for at in range(SKETCH_BYTES):
+                        sketches[spare, at] = their_sketches[message, at]
+                else:
+                    _sketch(own, copies, sketches[spare])
                 found, copy = _find_copies(sketches, rows[:used], class_id, sketches[spare], copies)
                 if on_copies == HOLD and found > _REPORTED_AT[-1] and not len(their_rows):
                     if priority <= rows[copy, PRIORITY]:

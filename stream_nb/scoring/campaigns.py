@@ -71,12 +71,15 @@ class Campaigns:
 
     def note_change(self) -> None:
         """Call it whenever the counts have changed."""
-        self._discount: Discount | None = None
+        # With the weight of a new message that it was measured at: the clock can move without the counts.
+        self._discount: tuple[float, Discount] | None = None
 
     def discount(self) -> Discount:
-        if (discount := self._discount) is None:
-            discount = self._discount = self._measure()
-        return discount
+        """Threads that score may each measure at once. They all find the same."""
+        measured, weight = self._discount, self._counts.current_weight()
+        if measured is None or measured[0] != weight:
+            measured = self._discount = weight, self._measure()
+        return measured[1]
 
     def groups(self, sample: LeftOut) -> Integers:
         """For each message, the campaign that it is discounted with, or the number of campaigns."""
@@ -150,6 +153,8 @@ class Campaigns:
 
     def _add(self, campaign: Campaign) -> None:
         """The smallest others make room: this one has only begun."""
+        if _KEY_BYTES * len(campaign.keys) > self._budget:
+            return
         while self._all and (
             len(self._all) == _MOST_CAMPAIGNS or self.nbytes + _KEY_BYTES * len(campaign.keys) > self._budget
         ):

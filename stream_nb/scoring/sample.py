@@ -1,12 +1,13 @@
 """A sample of each class's messages, as token keys, for a calibration to be fitted on."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from stream_nb.arrays import Flags, Floats, Integers
+from stream_nb.arrays import Bytes, Flags, Floats, Integers
 from stream_nb.kernels import sampling
 from stream_nb.kernels.sampling import (
     CLASS,
@@ -26,6 +27,7 @@ _ROW_BYTES = 160
 _SURVEYED = 128
 _PIECE_KEYS = 1 << 16
 _NO_ROWS: Floats = np.empty((0, NUMBERS))
+_NO_SKETCHES: Bytes = np.empty((0, SKETCH_BYTES), np.uint8)
 _NO_KEYS: Integers = np.empty(0, np.int64)
 
 
@@ -77,6 +79,11 @@ class Sample:
         return self._rows[: self._held.sum()]
 
     @property
+    def sketches(self) -> Bytes:
+        """A copy. Each is of a whole message, so the keys that are kept cannot give it again."""
+        return self._sketches[: len(self.rows)].copy()
+
+    @property
     def nbytes(self) -> int:
         return len(self.rows) * self._row_bytes + 8 * int(self.rows[:, SIZE].sum())
 
@@ -91,12 +98,12 @@ class Sample:
         serials: Integers,
         wanted: Flags,
         numbers: Floats | None = None,
-        their_rows: Floats = _NO_ROWS,
+        theirs: tuple[Floats, Bytes] = (_NO_ROWS, _NO_SKETCHES),
     ) -> None:
         """Only a `wanted` message with a serial number is considered. One with a negative weight leaves."""
         numbers = np.empty((len(class_ids), 0)) if numbers is None else numbers
         own = (self._rows, self._held, self._sketches, self._checksums, self._sources, self._copies)
-        messages = (tokens.keys, tokens.bounds, numbers, their_rows, class_ids, weights, serials, wanted)
+        messages = (tokens.keys, tokens.bounds, numbers, *theirs, class_ids, weights, serials, wanted)
         watcher, done = self._watcher, 0
         while done < len(class_ids):
             on_copies = (
@@ -107,13 +114,9 @@ class Sample:
             if changed:
                 self._copy_keys(tokens)
             if found and watcher:
-                copies = self._copies[:found]
-                survey = self._left_out(slice(None, None, 1 + len(self.rows) // _SURVEYED))
-                watcher.note(
-                    [self._keys[row] for row in copies],
-                    self._rows[copies, FULL_SIZE],
-                    survey,
-                )
+                # The rest of the batch must be counted, and further copies are reported again.
+                with suppress(MemoryError):
+                    self._report(self._copies[:found], watcher)
 
     def left_out(self) -> Iterator[LeftOut]:
         """Yield all the rows in order, in pieces, so that their keys are never all copied at once."""
@@ -129,13 +132,20 @@ class Sample:
         rows = self.rows
         return rows[chosen].copy(), np.concatenate([_NO_KEYS, *self._keys[: len(rows)][chosen]])
 
-    def absorb(self, rows: Floats, keys: Integers, class_ids: Integers, halvings: int) -> None:
+    def absorb(
+        self, rows: Floats, keys: Integers, class_ids: Integers, halvings: int, sketches: Bytes | None = None
+    ) -> None:
         """Take in what `packed` gave in another model, whose class `i` is our `class_ids[i]`."""
         rows = rows.copy()
         _halve(rows, halvings)
         ours, tokens = class_ids[rows[:, CLASS].astype(np.int64)], Tokens(keys, _bounds(rows), np.empty(0))
         everyone = np.ones_like(ours), np.ones_like(ours, bool)
-        self.offer(tokens, ours, rows[:, WEIGHT].copy(), *everyone, rows[:, NUMBERS:].copy(), rows)
+        theirs = rows, _NO_SKETCHES if sketches is None else sketches.reshape(len(rows), SKETCH_BYTES).copy()
+        self.offer(tokens, ours, rows[:, WEIGHT].copy(), *everyone, rows[:, NUMBERS:].copy(), theirs)
+
+    def _report(self, copies: Integers, watcher: CopyWatcher) -> None:
+        survey = self._left_out(slice(None, None, 1 + len(self.rows) // _SURVEYED))
+        watcher.note([self._keys[row] for row in copies], self._rows[copies, FULL_SIZE], survey)
 
     def _left_out(self, chosen: slice) -> LeftOut:
         rows, keys = self.packed(chosen)

@@ -137,12 +137,14 @@ class Calibrated(Rule):
     def arrays(self) -> NamedArrays:
         rows, keys = self._sample.packed()
         parts = {**self._campaigns.arrays(), **self._answers.arrays(), **self._fit.arrays()}
-        return {"sample.rows": rows, "sample.keys": keys, **parts}
+        return {"sample.rows": rows, "sample.keys": keys, "sample.sketches": self._sample.sketches, **parts}
 
     def absorb(self, arrays: NamedArrays, class_ids: Integers, halvings: int) -> None:
         was_empty = not len(self._sample.rows)
         self._answers.absorb(arrays, class_ids)
-        self._sample.absorb(arrays["sample.rows"], arrays["sample.keys"], class_ids, halvings)
+        # Format 1 has no sketches.
+        rows, keys, sketches = arrays["sample.rows"], arrays["sample.keys"], arrays.get("sample.sketches")
+        self._sample.absorb(rows, keys, class_ids, halvings, sketches)
         self._campaigns.absorb(arrays, was_empty)
         self._fit = Calibration.of(arrays) if self.has_fit(arrays) else uncalibrated()
 

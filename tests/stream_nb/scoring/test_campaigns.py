@@ -1,7 +1,10 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from stream_nb import StreamNB
+from stream_nb.scoring.campaigns import Campaigns
 
 
 @pytest.fixture
@@ -84,3 +87,39 @@ def test_memory_holds_however_many_campaigns_come(topics, usual):
         model.partial_fit([topics.text("spam", 200)] * 200, ["spam"] * 200)
         assert model.usage().memory <= 2_000_000
     assert len(model.state().arrays["campaigns.lengths"])
+
+
+def test_the_discount_follows_a_clock_that_a_repeated_label_moves(topics, usual):
+    texts, labels = usual[0] + [topics.text("spam", 60)] * 1000, usual[1] + ["spam"] * 1000
+    model = StreamNB(half_life=100).partial_fit(texts, labels, ids=range(1600), timestamps=[1e9] * 1600)
+    others = topics.messages(20)[0]
+    model.predict(others)
+    model.partial_fit(texts[:200], labels[:200], ids=range(200), timestamps=[1e9 + 50] * 200)
+    restored = StreamNB.from_state(model.state())
+    assert log_odds(model, others).tolist() == log_odds(restored, others).tolist()
+
+
+def test_a_restored_model_still_knows_the_copies_of_a_long_message(topics, usual):
+    """The sample keeps only a part of their keys."""
+    spam, others = topics.text("spam", 400), topics.messages(20)[0]
+    model = StreamNB(max_memory="30MB").partial_fit(*usual).partial_fit([spam] * 10, ["spam"] * 10)
+    restored = StreamNB.from_state(model.state())
+    for each in model, restored:
+        each.partial_fit([spam] * 300, ["spam"] * 300)
+    assert log_odds(model, others).tolist() == log_odds(restored, others).tolist()
+
+
+def test_a_campaign_is_dropped_if_it_alone_is_past_a_lower_limit(topics, usual):
+    model = (
+        StreamNB().partial_fit(*usual).partial_fit([" ".join(topics.new_words(3000))] * 100, ["spam"] * 100)
+    )
+    assert len(model.state().arrays["campaigns.keys"]) > 6000
+    assert len(model.set_params(max_memory="1MB").state().arrays["campaigns.keys"]) < 1000
+
+
+def test_a_batch_is_counted_whole_with_no_memory_to_note_a_campaign(topics, usual, monkeypatch):
+    model = StreamNB().partial_fit(*usual)
+    monkeypatch.setattr(Campaigns, "note", Mock(side_effect=MemoryError))
+    model.partial_fit([topics.text("spam")] * 5000, ["spam"] * 5000)
+    assert Campaigns.note.called
+    assert model.class_count_.sum() == 5600
