@@ -72,14 +72,12 @@ _F = np.float32
 _ROOT_HALF_BITS = 0x3F3504F3
 # Tokens are scored this many at a time, side by side in vector registers.
 _RUN = 64
-# The rows that describe a run's tokens, and two for the logarithms of one class.
-_SHARE, _TOTAL, _LARGEST, _SHARP, _SMOOTH, _RARITY, _STRENGTH, _LOG, _SMOOTH_LOG, _ROWS = range(
-    0, 10 * _RUN, _RUN
-)
+# The rows that describe a run's tokens, and one for the sharp evidence of one class.
+_SHARE, _TOTAL, _LARGEST, _SHARP, _SMOOTH, _RARITY, _STRENGTH, _EVIDENCE, _ROWS = range(0, 9 * _RUN, _RUN)
 # Under the default `alpha`, this makes the heavier smoothing one message.
 _SMOOTHER = 0.06
-# Passages are made of steps of this many tokens, or of a multiple where that would be too many steps.
-_STEP, _MOST_STEPS = 16, 64
+# Passages are made of steps. A step is a stretch of this many tokens, or several if there would be too many.
+_STRETCH, _MOST_STEPS = 16, 64
 
 
 @inlined
@@ -141,6 +139,22 @@ def _channels(keys: Pointer, start: int, end: int) -> tuple[int, int, tuple[floa
 
 
 @inlined
+def _fill_shares(
+    keys: Pointer, first: int, count: int, body: np.float32, field: np.float32, rows: Pointer
+) -> int:
+    """Fill the row `_SHARE`, and return `count` rounded up to whole stretches.
+
+    Whole vectors are quicker than a ragged end, and the zeros that fill them add nothing.
+    """
+    size = (count + _STRETCH - 1) & -_STRETCH
+    for at in range(_STRETCH):
+        rows[_SHARE + size - _STRETCH + at] = 0
+    for at in range(count):
+        rows[_SHARE + at] = body + (field - body) * _F(np.int32(keys[first + at] & 1))
+    return size
+
+
+@inlined
 def _spread(values: Pointer, size: int, pool: Pointer, sorting: Pointer, grid: Pointer) -> None:
     """Write the counts of `size` tokens into a grid of zeros that has a row for each class."""
     forms = 0
@@ -172,13 +186,18 @@ def _spread(values: Pointer, size: int, pool: Pointer, sorting: Pointer, grid: P
 
 
 @inlined
-def _discount(
-    keys: Pointer, size: int, campaigns: Integers, seed: int, excess: Floats, grid: Pointer
-) -> None:
+def _leave_out(grid: Pointer, size: int, class_id: int, amount: np.float32) -> None:
+    """Take from one class's counts what the message itself added."""
+    for at in range(size):
+        grid[class_id * _RUN + at] = max(grid[class_id * _RUN + at] - amount, _F(0))
+
+
+@inlined
+def _discount(keys: Pointer, size: int, campaigns: Integers, excess: Floats, grid: Pointer) -> None:
     """Take from the counts what campaigns added, as `kernels.campaigns` describes it."""
     table = pointer(campaigns)
     for at in range(size):
-        members = table[find(table, len(campaigns), seed, keys[at]) + VALUE]
+        members = table[find(table, len(campaigns), 0, keys[at]) + VALUE]
         while members:
             campaign, members = trailing_zeros(members), members & members - 1
             for class_id in range(excess.shape[1]):
@@ -234,14 +253,14 @@ def _describe_tokens(
 def _add_sums(counts: Pointer, size: int, rows: Pointer, sums: Pointer) -> np.float32:
     """Add one class's four sums, and clear its counts. Return its strongest token's evidence.
 
-    Leaves each token's sharp evidence in the row `_LOG`.
+    Leaves each token's sharp evidence in the row `_EVIDENCE`.
     """
     sharp = smooth = plain = seen = _F(0)
     strongest = np.int32(0)
     for at in range(size):
         count, counts[at] = counts[at], 0
         logarithm = _log(count + _F(1))
-        rows[_LOG + at] = evidence = logarithm * rows[_SHARP + at]
+        rows[_EVIDENCE + at] = evidence = logarithm * rows[_SHARP + at]
         sharp += evidence * rows[_SHARE + at]
         smooth += _log(count * _F(_SMOOTHER) + _F(1)) * rows[_SMOOTH + at]
         plain += logarithm * rows[_SHARE + at]
@@ -263,7 +282,19 @@ def _sum(values: Pointer, start: int, size: int) -> np.float32:
 
 
 @inlined
+def _add_steps(rows: Pointer, size: int, done: int, per_step: int, class_id: int, steps: Pointer) -> None:
+    """Add the row `_EVIDENCE` to a class's steps, after the stretches that are `done`."""
+    for stretch in range(size // _STRETCH):
+        step, within = divmod(done + stretch, per_step)
+        place = class_id * _MOST_STEPS + step
+        steps[place] = (steps[place] if within else _F(0)) + _sum(
+            rows, _EVIDENCE + stretch * _STRETCH, _STRETCH
+        )
+
+
+@inlined
 def _leaders(sums: Pointer, class_count: int) -> tuple[int, int]:
+    """The two classes with the highest SHARP."""
     first = second = 0
     for class_id in range(1, class_count):
         if sums[class_id * SUMS] > sums[first * SUMS]:
@@ -274,20 +305,32 @@ def _leaders(sums: Pointer, class_count: int) -> tuple[int, int]:
 
 
 @inlined
-def _opposition(steps: Pointer, count: int, class_id: int, rival: int, out: Pointer) -> None:
-    """Set the most evidence for the rival in a passage that starts the message, that ends it, and in any."""
-    lead = highest = lowest = most = _F(0)
-    for step in range(count):
-        lead += steps[rival * _MOST_STEPS + step] - steps[class_id * _MOST_STEPS + step]
-        highest, lowest = max(highest, lead), min(lowest, lead)
-        most = max(most, lead - lowest)
-    out[0], out[1], out[2] = highest, lead - lowest, most
+def _set_opposition(sums: Pointer, class_count: int, steps: Pointer, count: int, details: Pointer) -> None:
+    """Set the two leaders, and for each the most evidence for the other in each kind of passage."""
+    leaders = _leaders(sums, class_count)
+    for leader in range(2):
+        own, rival = leaders[leader] * _MOST_STEPS, leaders[1 - leader] * _MOST_STEPS
+        lead = highest = lowest = most = _F(0)
+        for step in range(count):
+            lead += steps[rival + step] - steps[own + step]
+            highest, lowest = max(highest, lead), min(lowest, lead)
+            most = max(most, lead - lowest)
+        details[LEADERS + leader], at = leaders[leader], OPPOSITION + leader * PASSAGES
+        details[at], details[at + 1], details[at + 2] = highest, lead - lowest, most
+
+
+@inlined
+def _set_factors(length: float, words: int, known_words: int, grams: int, details: Pointer) -> None:
+    details[CONSTANT], details[NO_GRAMS] = 1, grams == 0
+    details[UNKNOWN] = np.sqrt((words - known_words) / (words + 1))
+    details[ROOT_LENGTH], details[LOG_LENGTH] = np.sqrt(length + 1), _log(_F(length + 1))
 
 
 @inlined
 def _weigh(
     sums: Pointer, details: Pointer, weights: Floats, by_class: Floats, scores: Floats, room: Pointer
 ) -> None:
+    """Set each class's score. `room` is scratch for the weight that each sum has in this message."""
     for each in range(SUMS):
         room[each] = 0
         for factor in range(FACTORS):
@@ -303,6 +346,7 @@ def _weigh(
 
 @inlined
 def _doubt(sums: Pointer, details: Pointer, by_class: Floats, doubts: Bytes) -> None:
+    """Set the doubt of each class whose limits the message is past. Only the leaders can be opposed."""
     for class_id in range(len(by_class)):
         if sums[class_id * SUMS + SEEN] < details[MOST_SEEN] * by_class[class_id, LEAST_FAMILIAR]:
             doubts[class_id] = UNFAMILIAR
@@ -339,87 +383,87 @@ def score(
     message: how many keys it had before any were dropped, and the class and amount of its own counts, which
     are then not read. `workings` is empty, or gets a row for each message: its details, then sums by class.
     """
-    messages, class_count = len(bounds) - 1, len(class_totals)
+    class_count = len(class_totals)
+    # For a run: its values in the table, and two rows to sort them in. Then the places of a window of keys.
     integers = np.empty(3 * _RUN + WINDOW, np.int64)
-    # The grid has two rows at least, as `_spread` needs.
-    grid_size, results = max(class_count, 2) * _RUN, DETAILS + max(class_count, 1) * SUMS
-    floats = np.zeros(_ROWS + grid_size + results + (class_count + 1) * (_MOST_STEPS + 1), np.float32)
     values, sorting, places = pointer(integers), pointer(integers[_RUN:]), pointer(integers[3 * _RUN :])
-    rows, grid, rest = pointer(floats), floats[_ROWS:], floats[_ROWS + grid_size :]
-    details, sums, scales = pointer(rest), rest[DETAILS:], pointer(rest[results:])
-    steps, table, key_at = pointer(rest[results + class_count :]), pointer(slots), pointer(keys)
+    # For a run: its rows, and a grid of counts with two rows at least, as `_spread` needs. For a message: its
+    # details, each class's sums, and each class's sharp evidence in each step. Last, each class's scale.
+    details_at, results = _ROWS + max(class_count, 2) * _RUN, DETAILS + max(class_count, 1) * SUMS
+    steps_at = details_at + results
+    scales_at = steps_at + class_count * _MOST_STEPS
+    floats = np.zeros(scales_at + class_count + 1, np.float32)
+    rows, grid, details = pointer(floats), floats[_ROWS:], pointer(floats[details_at:])
+    sums, steps, scales = (
+        floats[details_at + DETAILS :],
+        pointer(floats[steps_at:]),
+        pointer(floats[scales_at:]),
+    )
+
     taking, everywhere = _fill_scales(class_totals, min_examples, smoothing, scales)
-    looked_from, looked_to, leak = 0, 0, _F(weights[0, LEAK] / max(taking - 1, 1))
-    for message in range(messages if taking else 0):
+    table, key_at, leak = pointer(slots), pointer(keys), _F(weights[0, LEAK] / max(taking - 1, 1))
+    # The keys whose places are known. A window may span several messages.
+    window_from = window_to = 0
+    for message in range(len(bounds) - 1 if taking else 0):
         start, end = bounds[message], bounds[message + 1]
         grams_from, grams_to, shares = _channels(key_at, start, end)
         words = end - start - (grams_to - grams_from)
-        length, own, own_scale = float(words), (0, 0), scales[0]
+        length, own_class, own_amount, own_scale = float(words), 0, 0, scales[0]
         if len(left_out):
             length *= left_out[message, 0] / max(end - start, 1)
-            own = (left_out[message, 1], left_out[message, 2])
+            own_class, own_amount = left_out[message, 1], left_out[message, 2]
             # Without the message its class is smaller, and so would be stretched further.
-            own_scale, own_total = scales[own[0]], max(class_totals[own[0], TOTAL], 1)
-            scales[own[0]] /= max(1 - own[1] * left_out[message, 0] / own_total, 0.25)
-        # A run that the 4-grams cut short is padded to whole steps.
-        step_size = 1 + (words // _STEP + 1) // _MOST_STEPS
-        first, step, known_words, known_grams = start, 0, 0, 0
+            own_scale, own_total = scales[own_class], max(class_totals[own_class, TOTAL], 1)
+            scales[own_class] /= max(1 - own_amount * left_out[message, 0] / own_total, 0.25)
+        # The words before the 4-grams and the attributes after them may each end in a padded stretch.
+        per_step = 1 + (words // _STRETCH + 1) // _MOST_STEPS
+        first, stretches, known_words, known_grams = start, 0, 0, 0
         for at in range(results):
             details[at] = 0
+
+        # A run holds only 4-grams, or none.
         while first < end:
             in_grams = grams_from <= first < grams_to
             run = min(_RUN, (grams_from if first < grams_from else grams_to if in_grams else end) - first)
-            if first + run > looked_to:
-                looked_from, looked_to = first, min(first + WINDOW, len(keys))
-                find_all(table, len(slots), stats[SEED], pointer(keys[first:]), looked_to - first, places)
+            if first + run > window_to:
+                window_from, window_to = first, min(first + WINDOW, len(keys))
+                find_all(table, len(slots), stats[SEED], pointer(keys[first:]), window_to - first, places)
             for at in range(run):
-                values[at] = table[places[first - looked_from + at] + VALUE]
-            # Whole vectors are quicker than a ragged end, and the zeros that fill them add nothing.
-            size, body, fields = run + _STEP - 1 & -_STEP, _F(shares[2 * in_grams]), _F(shares[1])
-            for at in range(_STEP):
-                rows[_SHARE + size - _STEP + at] = 0
-            for at in range(run):
-                rows[_SHARE + at] = body + (fields - body) * _F(np.int32(key_at[first + at] & 1))
+                values[at] = table[places[first - window_from + at] + VALUE]
+            size = _fill_shares(key_at, first, run, _F(shares[2 * in_grams]), _F(shares[1]), rows)
+
             _spread(values, run, pointer(pool), sorting, pointer(grid))
-            for at in range(own[0] * _RUN, own[0] * _RUN + run * (own[1] > 0)):
-                grid[at] = max(grid[at] - _F(own[1]), _F(0))
+            if own_amount > 0:
+                _leave_out(pointer(grid), run, own_class, _F(own_amount))
             if len(excess):
-                _discount(pointer(keys[first:]), run, campaigns, 0, excess, pointer(grid))
+                _discount(pointer(keys[first:]), run, campaigns, excess, pointer(grid))
             if leak:
                 _remove_leak(pointer(grid), size, class_count, leak, pointer(floats[_TOTAL:]))
             found, rarity = _describe_tokens(
                 pointer(grid), size, scales, class_count, taking, everywhere, rows
             )
+
             for class_id in range(class_count):
                 counts, own_sums = pointer(grid[class_id * _RUN :]), pointer(sums[class_id * SUMS :])
                 if in_grams:
                     _add_sums(counts, size, rows, pointer(sums[class_id * SUMS + GRAMS :]))
                     continue
                 own_sums[STRONGEST] = _larger(own_sums[STRONGEST], _add_sums(counts, size, rows, own_sums))
-                for part in range(size // _STEP):
-                    whole, within = divmod(step + part, step_size)
-                    place = class_id * _MOST_STEPS + whole
-                    steps[place] = (steps[place] if within else _F(0)) + _sum(
-                        rows, _LOG + part * _STEP, _STEP
-                    )
+                _add_steps(rows, size, stretches, per_step, class_id, steps)
             first += run
             if in_grams:
                 known_grams += found
             else:
-                step, known_words = step + size // _STEP, known_words + found
+                stretches, known_words = stretches + size // _STRETCH, known_words + found
                 details[MOST_SEEN] += rarity
-        known[message], scales[own[0]] = known_words + known_grams > 0, own_scale
-        length = min(max(length, weights[0, SHORTEST]), weights[0, LONGEST]) + 1
-        details[CONSTANT], details[NO_GRAMS] = 1, grams_from == grams_to
-        details[UNKNOWN] = np.sqrt((words - known_words) / (words + 1))
-        details[ROOT_LENGTH], details[LOG_LENGTH] = np.sqrt(length), _log(_F(length))
+
+        scales[own_class] = own_scale
         for class_id in range(class_count):
             sums[class_id * SUMS + STRONGEST] = np.sqrt(sums[class_id * SUMS + STRONGEST])
-        leaders, count = _leaders(pointer(sums), class_count), (step + step_size - 1) // step_size
-        for leader in range(2):
-            details[LEADERS + leader] = leaders[leader]
-            out = pointer(rest[OPPOSITION + leader * PASSAGES :])
-            _opposition(steps, count, leaders[leader], leaders[1 - leader], out)
+        length = min(max(length, weights[0, SHORTEST]), weights[0, LONGEST])
+        _set_factors(length, words, known_words, grams_to - grams_from, details)
+        _set_opposition(pointer(sums), class_count, steps, (stretches + per_step - 1) // per_step, details)
+        known[message] = known_words + known_grams > 0
         if known[message]:
             _weigh(pointer(sums), details, weights, by_class, scores[message], rows)
             _doubt(pointer(sums), details, by_class, doubts[message])
