@@ -13,7 +13,7 @@ from stream_nb.kernels.scoring import CONSTANT, FACTORS, LOG_LENGTH, PASSAGES, R
 from stream_nb.scoring import regression
 from stream_nb.scoring.doubts import limits
 from stream_nb.scoring.mistakes_only import RecentAnswers, margins_of, steepness
-from stream_nb.scoring.readings import IS_SHARP, OF_VOCABULARY, SPREADS, TERMS, USUAL, Workings
+from stream_nb.scoring.readings import IS_SHARP, OF_VOCABULARY, SPREADS, TERMS, USUAL, Workings, bands
 from stream_nb.settings import Kind
 
 # The usual weights may also be scaled together, as wrong labels and a narrow vocabulary call for.
@@ -28,6 +28,8 @@ _OWN_FACTORS, _OWN_SPREADS, _FEW_CLASSES = [CONSTANT, UNKNOWN, LOG_LENGTH], [3.0
 # Wrong labels cannot be told from messages that could truly be of either class. Past this share the second is
 # likelier, so less and less is put down to error, and from twice this share on, nothing.
 _PLAUSIBLY_WRONG = 0.1
+# A class is recognised if this share of its rows get at least this probability.
+_LEAST_RECOGNISED, _RECOGNISED = 0.03, 0.7
 # From this share on, the sample is read and fitted again without what wrong labels added. With 5% wrong, that
 # makes about four more messages in a hundred `sure`.
 _NOTABLY_WRONG = 0.015
@@ -69,9 +71,9 @@ def uncalibrated(longest: float = 1000, leak: float = 0) -> Calibration:
     return Calibration(weights, no_classes, np.zeros(FACTORS), np.nan)
 
 
-def leak_of(calibration: Calibration) -> float:
+def leak_of(calibration: Calibration, classes: int) -> float:
     """The share of each class's counts to take out of the others, as put there by wrong labels."""
-    wrong = _plausible(calibration.wrong_share) if calibration.wrong_share > _NOTABLY_WRONG else 0
+    wrong = _plausible(calibration.wrong_share, classes)
     return wrong / (1 - wrong)
 
 
@@ -108,11 +110,9 @@ def calibrate(
     spreads[np.arange(len(spreads)) != len(USUAL)] *= len(weights) / (len(weights) + _FEW_ROWS)
     spreads[: len(trust)] *= trust
     features = np.concatenate([shared, priors[:, :, None], own], axis=2)
-    problem = (features, priors + usual_scores, weights, spreads, len(taking))
-    fit = regression.fit(*problem, most_wrong=1 - 1 / len(taking))
-    if (wrong_share := fit.wrong_share) > _PLAUSIBLY_WRONG:
-        fit = regression.fit(*problem, most_wrong=_plausible(wrong_share))
-    shifts, margins = fit.coefficients, margins_of(priors + usual_scores)
+    base = priors + usual_scores + np.log(np.diff(bands(len(taking))))
+    fit = _fit(features, base, weights, spreads, truth, len(taking))
+    shifts, wrong_share, margins = fit.coefficients, fit.wrong_share, margins_of(priors + usual_scores)
     if answers.are_mistakes(float(np.average(fit.belief, weights=weights)), margins, examples):
         # The regression has fitted little but noise. The usual weights do better, with a steeper slope.
         shifts, wrong_share = np.zeros_like(shifts), np.nan
@@ -133,8 +133,26 @@ def calibrate(
     )
 
 
-def _plausible(wrong_share: float) -> float:
-    return max(min(wrong_share, 2 * _PLAUSIBLY_WRONG - wrong_share), 0)
+def _fit(
+    features: Floats, base: Floats, weights: Floats, spreads: Floats, truth: Integers, classes: int
+) -> regression.Regression:
+    """Allow for as many wrong labels as is plausible. `wrong_share` is the free estimate, or NaN."""
+    problem = (features, base, weights, spreads, classes)
+    free = regression.fit(*problem, most_wrong=1 - 1 / classes)
+    if free.wrong_share <= _NOTABLY_WRONG:
+        return free
+    # A model that only ever answers the commonest label would put all the others down to error.
+    recognised = np.bincount(truth, free.belief > _RECOGNISED) > _LEAST_RECOGNISED * np.bincount(truth)
+    share = free.wrong_share if np.count_nonzero(recognised) >= 2 else np.nan
+    if (plausible := _plausible(share, classes)) == share:
+        return free
+    return regression.fit(*problem, most_wrong=plausible)._replace(wrong_share=share)
+
+
+def _plausible(wrong_share: float, classes: int) -> float:
+    """Real doubt is among a few classes, so with many it is not mistaken for labels that fall anywhere."""
+    most = _PLAUSIBLY_WRONG * min(classes / 2, 4)
+    return max(min(wrong_share, 2 * most - wrong_share), 0) if wrong_share > _NOTABLY_WRONG else 0
 
 
 def _spreads(shared: Floats, classes: int) -> Floats:

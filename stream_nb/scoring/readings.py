@@ -73,6 +73,22 @@ def _terms() -> Floats:
 
 
 TERMS = _terms()
+# Each sampled message is fitted on so many leading classes, and on so many that stand for all the others.
+_LEADING, _BANDS = 10, 6
+
+
+def bands(classes: int) -> Integers:
+    """Where each band of ranks starts, and the last ends. One class stands for each band in a fit.
+
+    Without the low ranks, a label that is among them would always be the weakest there, and teach the fit
+    that the weakest wins.
+    """
+    if classes <= _LEADING + _BANDS:
+        return np.arange(classes + 1)
+    edges = np.geomspace(_LEADING, classes - _BANDS, _BANDS + 1).round().astype(np.int64) + np.arange(
+        _BANDS + 1
+    )
+    return np.concatenate([np.arange(_LEADING), edges])
 
 
 class Workings(NamedTuple):
@@ -88,11 +104,13 @@ class Workings(NamedTuple):
         sums = rows[:, DETAILS:].reshape(len(rows), (rows.shape[1] - DETAILS) // SUMS, SUMS)
         return cls(rows[:, :DETAILS], sums, np.broadcast_to(np.arange(sums.shape[1]), sums.shape[:2]))
 
-    def contenders(self, truth: Integers, taking: Integers, most: int) -> Workings:
-        """Keep each message's true class, first, and its strongest rivals among those `taking` part."""
+    def contenders(self, truth: Integers, taking: Integers) -> Workings:
+        """Keep each message's true class, first, and a rival for each of the other `bands`."""
         strength = self.sums[:, taking, SHARP]
         strength[taking == truth[:, None]] = np.inf
-        class_ids = taking[np.argsort(-strength, axis=1, kind="stable")[:, :most]]
+        edges = bands(len(taking))
+        ranks = (edges[:-1] + edges[1:] - 1) // 2
+        class_ids = taking[np.argsort(-strength, axis=1, kind="stable")[:, ranks]]
         sums = np.take_along_axis(self.sums, class_ids[:, :, None], axis=1)
         return Workings(self.details.copy(), sums, class_ids)
 

@@ -25,8 +25,6 @@ from stream_nb.tokenisers.tokens import Tokens, is_gram
 _FEWEST_KEYS, _MOST_KEYS = 128, 8192
 # The part of the rule's memory that campaigns may take.
 _CAMPAIGN_SHARE = 0.25
-# The classes that each sampled message is fitted on. The others have next to no probability.
-_CONTENDERS = 16
 # Messages times classes whose workings are held at once.
 _MOST_WORKINGS = 1 << 17
 _NOTHING_LEFT_OUT: Integers = np.empty((0, 3), np.int64)
@@ -118,7 +116,7 @@ class Calibrated(Rule):
     def refit(self, min_examples: int) -> None:
         super().refit(min_examples)
         fit = self._calibration(0)
-        if fit and (leak := leak_of(fit)):
+        if fit and (leak := leak_of(fit, int(np.count_nonzero(self.class_mass())))):
             fit = self._calibration(leak)
         self._fit = fit or uncalibrated()
 
@@ -163,7 +161,7 @@ class Calibrated(Rule):
             groups.append(self._campaigns.groups(piece))
             for workings, known in self._workings(*piece, uncalibrated(np.inf, leak)):
                 span = slice(done, done := done + len(known))
-                parts.append(workings.contenders(truth[span], taking, _CONTENDERS))
+                parts.append(workings.contenders(truth[span], taking))
                 usable[span] &= known
         if not usable.any():
             return None

@@ -220,7 +220,10 @@ def test_labels_that_ignore_the_texts_are_not_called_mostly_right(mislabelled, s
     events = (event | {"label": "spam" if chance.random() < spam_share else "ham"} for event in mislabelled)
     Path("shuffled.jsonl").write_text("\n".join(map(json.dumps, events)))
     assert "\nAbout" not in succeed("train shuffled.jsonl --model m")
-    assert re.search("little to do with the texts|means nothing", succeed("snapshot show --model m"))
+    shown = succeed("snapshot show --model m")
+    assert "look wrong" not in shown
+    # A model that never recognises the rare label gives no estimate at all.
+    assert ("little to do with the texts" in shown) == (spam_share == 0.5)
 
 
 def test_a_format_1_model_learns_on_and_merges_only_with_its_like():

@@ -42,6 +42,23 @@ def test_labels_that_are_often_wrong_are_taken_for_real_doubt(topics):
     assert verdicts.sure.mean() < 0.02
 
 
+def test_a_rare_label_that_is_never_recognised_is_not_put_down_to_error(topics):
+    labels = np.where(topics.random.random(4000) < 0.09, "spam", "ham")
+    model = StreamNB().partial_fit(topics.messages(4000)[0], labels)
+    assert model.wrong_label_share in (None, pytest.approx(0, abs=0.015))
+    assert model.predict_proba(topics.messages(500)[0])[:, 1].mean() == pytest.approx(0.09, abs=0.02)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.35])
+def test_wrong_labels_are_found_among_many_classes(topics, share):
+    own, truth = np.reshape(topics.new_words(600), (60, 10)), topics.random.integers(60, size=6500)
+    texts = [" ".join([*topics.random.choice(own[label], 4), topics.text("ham", 8, 0)]) for label in truth]
+    labels = np.where(topics.random.random(6500) < share, topics.random.integers(60, size=6500), truth)
+    model = StreamNB().partial_fit(texts[:6000], labels[:6000])
+    assert model.wrong_label_share == pytest.approx(share, abs=0.04)
+    assert model.score(texts[6000:], truth[6000:]) > 0.98
+
+
 @pytest.mark.parametrize("count", [150, 1500])
 def test_random_labels_are_not_taken_for_mistakes(topics, count):
     (texts, labels), model = topics.messages(count), StreamNB()
