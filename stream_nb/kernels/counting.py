@@ -64,7 +64,7 @@ def _add_to_pairs(
 ) -> tuple[int, int, int]:
     """The usual case: add to class 0 or 1 until a token is not a pair, would overflow, or lost its place.
 
-    Return where that is, the new size of `frequent`, and the old values ORed together.
+    Return where that is, the new size of `frequent`, and the old values but the 4-grams' ORed together.
     """
     shift, index, occupied, tokens, known = PAIR_SHIFT + PAIR_BITS * class_id, start, 0, 0, 0
     while index < stop:
@@ -77,7 +77,8 @@ def _add_to_pairs(
         table[at], table[at + VALUE] = key, old + (amount << shift) + (old & SEEN_MASK != SEEN_MASK)
         frequent[promoted] = index
         promoted += old & SEEN_MASK == FREQUENT - 1
-        occupied, tokens, known, index = occupied + (there == 0), tokens + (old == 0), known | old, index + 1
+        occupied, tokens, index = occupied + (there == 0), tokens + (old == 0), index + 1
+        known |= pick(key & 2 != 0, old, 0)
     stats[OCCUPIED] += occupied
     stats[TOKENS] += tokens
     return index, promoted, known
@@ -103,7 +104,8 @@ def count(
     """Add each message to the class `class_ids[i]`, from `keys[index]` on. A negative weight takes it away.
 
     Return the index of the first key left undone, and how many indices of newly frequent keys were put in
-    `frequent`. `familiar` notes each message that had a known token. Mutates those and the first five arrays.
+    `frequent`. `familiar` notes each message that had a known token other than a 4-gram, which even random
+    words share. Mutates those and the first five arrays.
     """
     scratch, window = np.empty(len(class_totals) + 2, np.int64), np.empty(WINDOW, np.int64)
     table, key_at, cells, spare = pointer(slots), pointer(keys), pointer(scratch), pointer(pool)
@@ -155,7 +157,7 @@ def count(
                 table[at], table[at + VALUE] = key_at[index], new
             pointer(frequent)[promoted] = index
             promoted += (seen < FREQUENT) & (new_seen >= FREQUENT)
-            added, known = added + change, known | old
+            added, known = added + change, known | pick(key_at[index] & 2 != 0, old, 0)
             index += 1
         class_totals[class_id, TOTAL] += added
         familiar[message] |= known != 0

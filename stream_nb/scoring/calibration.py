@@ -62,10 +62,12 @@ class Calibration(NamedTuple):
         return cls(weights, by_class, usual_factors, wrong_share.item())
 
 
-def uncalibrated(longest: float = 1000, leak: float = 0) -> Calibration:
-    """The sharp readings alone, under which a message counts as no longer than `longest` tokens."""
+def uncalibrated(classes: int = 2, longest: float = 1000, leak: float = 0) -> Calibration:
+    """The usual weights, under which a message counts as no longer than `longest` tokens."""
+    # From a few examples of many classes, the other readings mostly favour the one with the longest.
+    usual = USUAL * (IS_SHARP | (classes <= 2))
     weights, no_classes = (
-        _by_factor(_UNFITTED_TRUST * USUAL * IS_SHARP, 0, longest, leak),
+        _by_factor(_UNFITTED_TRUST * usual, 0, longest, leak),
         np.empty((0, FACTORS + 1 + PASSAGES)),
     )
     return Calibration(weights, no_classes, np.zeros(FACTORS), np.nan)

@@ -118,7 +118,7 @@ class Calibrated(Rule):
         fit = self._calibration(0)
         if fit and (leak := leak_of(fit, int(np.count_nonzero(self.class_mass())))):
             fit = self._calibration(leak)
-        self._fit = fit or uncalibrated()
+        self._fit = fit or uncalibrated(sum(map(bool, self._counts.examples())))
 
     def class_mass(self) -> Floats:
         totals = self.totals_as_read()
@@ -159,7 +159,7 @@ class Calibrated(Rule):
         parts, groups, usable, done = [], [], mass[truth] > 0, 0
         for piece in self._sample.left_out():
             groups.append(self._campaigns.groups(piece))
-            for workings, known in self._workings(*piece, uncalibrated(np.inf, leak)):
+            for workings, known in self._workings(*piece, uncalibrated(longest=np.inf, leak=leak)):
                 span = slice(done, done := done + len(known))
                 parts.append(workings.contenders(truth[span], taking))
                 usable[span] &= known

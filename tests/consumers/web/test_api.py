@@ -53,7 +53,7 @@ def test_an_explanation_adds_up_and_marks_words_in_place(taught):
 
 
 def test_an_unusual_message_is_explained_routed_counted_and_reviewed_as_unsure(site):
-    site.teach().start(routes={"ham": "kept", "unsure": "doubtful"})
+    site.teach().start(routes={"ham": "kept", "unsure": "doubtful"}, classifier={"kind": "log"})
     site.add("in", {"text": site.ham}, {"text": site.unusual})
     site.wait(lambda: site.get("/v1/review")["waiting"] == 2)
     ((kept,), (doubtful,)) = site.read("kept"), site.read("doubtful")

@@ -97,6 +97,6 @@ def test_a_model_of_format_1_takes_back_every_part(scoring, tokenised):
 def test_models_that_count_other_parts_share_no_counts_or_batches(scoring):
     old, new = of_format_1(scoring=scoring), StreamNB(kind="mail", scoring=scoring)
     with pytest.raises(SettingsError, match=r"shown-parts.*train one model"):
-        new.merge(old)
+        new.partial_fit([PADDED], ["spam"]).merge(old)
     with pytest.raises(InputError, match="tokenised as"):
         old.partial_fit(new.tokeniser()([PADDED]), ["spam"])
