@@ -132,15 +132,16 @@ class Predictor:
     def _has_faded(self) -> bool:
         """Ageing keeps a class's examples, but one with half a message's weight is as good as unknown."""
         counts = self._counts
+        if not counts.clock:
+            return False
         left = counts.table.class_totals[:, MASS] >= ONE * counts.current_weight() / 2
-        return counts.clock is not None and bool(np.count_nonzero(left) < 2)
+        return bool(np.count_nonzero(left) < 2)
 
     def _decide(
         self, scores: Floats, known: Flags, doubts: Bytes, classes: ActiveClasses
     ) -> tuple[bool, Floats, Integers, Flags, Flags]:
-        counts = self._counts
-        totals, least = counts.table.class_totals, self._settings.min_examples
-        if counts.clock and self._has_faded():
+        totals, least = self._counts.table.class_totals, self._settings.min_examples
+        if self._has_faded():
             known = np.zeros_like(known)
         size, order = len(known), classes.class_ids
         probabilities, best, sure = (

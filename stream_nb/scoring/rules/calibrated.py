@@ -157,9 +157,10 @@ class Calibrated(Rule):
         if len(taking) < 2:
             return None
         parts, groups, usable, done = [], [], mass[truth] > 0, 0
+        unfitted = uncalibrated(longest=np.inf, leak=leak)
         for piece in self._sample.left_out():
             groups.append(self._campaigns.groups(piece))
-            for workings, known in self._workings(*piece, uncalibrated(longest=np.inf, leak=leak)):
+            for workings, known in self._workings(*piece, unfitted):
                 span = slice(done, done := done + len(known))
                 parts.append(workings.contenders(truth[span], taking))
                 usable[span] &= known
